@@ -22,6 +22,42 @@ describe("the controller", () => {
     expect([sim.hasMoved(...ALL), sim.switchings, sim.violations]).toEqual([true, ["node-1 off"], []]);
   });
 
+  test.each([1, 2, 3, 4, 5, 6, 7, 8])(
+    "sends off to a device that is off before the Lease is overdue, but proves nothing until it is (seed %i)",
+    async (seed) => {
+      const { sim, node } = await started({ methods: ["agent"], seed });
+      sim.power(node, false);
+      await sim.wait(35);
+      const after = (type: string) => sim.events.find((event) => event.type === type)!.at - node.renewedAt;
+      expect(sim.events.slice(0, 3).map(({ type }) => type)).toEqual(["suspect", "fencing", "proven"]);
+      expect(after("fencing")).toBeLessThan(15_000);
+      expect(after("proven")).toBeGreaterThanOrEqual(15_000);
+    },
+  );
+
+  test.each([undefined, 10_000])("says and does nothing about a late renewal (silence: %s)", async (silence) => {
+    const { sim, node } = await started({ methods: ["agent", "storage"] }, { silence });
+    await sim.wait(10, () => node.renewedAt === sim.clock.now);
+    sim.afflict(node, "kubelet");
+    await sim.wait(13.5);
+    sim.afflict(node, undefined);
+    await sim.wait(60);
+    expect([sim.events, sim.switchings, sim.isClean]).toEqual([[], [], true]);
+  });
+
+  test("frees nothing of a late node whose trusted plug has since been moved", async () => {
+    const plugs: Record<string, string> = {};
+    const { sim, node } = await started({ methods: ["agent"], plugs });
+    await sim.wait(10, () => node.renewedAt === sim.clock.now);
+    plugs["node-1"] = "unused";
+    sim.afflict(node, "kubelet");
+    await sim.wait(13.5);
+    expect(sim.said("fencing")).toHaveLength(1);
+    sim.afflict(node, undefined);
+    await sim.wait(60);
+    expect([sim.said("proven"), sim.isClean, sim.violations]).toEqual([[], true, []]);
+  });
+
   test.each([6, 9, 11, 12, 13, 14, 15, 16])(
     "frees nothing when a swapped plug reads off because its real node lost power %i s into the silence",
     async (seconds) => {

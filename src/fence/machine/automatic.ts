@@ -4,7 +4,7 @@ import { messageOf } from "../../text/errors.ts";
 import type { FailoverEventType } from "../ports.ts";
 import { isInForce } from "../rules/marks.ts";
 import { type Fence, type FencingState, fenceOf } from "../state.ts";
-import { RENEWING } from "./begin.ts";
+import { mayBeginEarly, RENEWING } from "./begin.ts";
 import { type Outcome, Overtaken, type Request, type Runner, turnOf } from "./runner.ts";
 import { step } from "./step.ts";
 
@@ -29,6 +29,8 @@ interface Pace {
 export class Automatic {
   readonly #runner: Runner;
   readonly #paces = new Map<string, Pace>();
+  /** The late renewal that was last looked into. */
+  #lookedInto: string | undefined;
 
   constructor(runner: Runner) {
     this.#runner = runner;
@@ -46,6 +48,24 @@ export class Automatic {
     for (const name of names) {
       const node = nodes.find(({ metadata }) => metadata.name === name);
       await this.#attend(name, node, fenceOf(state, name), request);
+    }
+    const late = pulse.straggler();
+    const straggler = late === undefined ? undefined : nodes.find(({ metadata }) => metadata.name === late);
+    if (straggler && !names.has(straggler.metadata.name)) await this.#lookInto(straggler, request);
+  }
+
+  /** One try for each late renewal, and no word if nothing comes of it: most are only late. */
+  async #lookInto(node: Node, request: Request): Promise<void> {
+    const runner = this.#runner;
+    const { name } = node.metadata;
+    const renewal = `${name} ${runner.pulse.renewals(name)}`;
+    const hasDevice = runner.world.methods.of(node).some(({ kind }) => kind === "agent");
+    if (!hasDevice || this.#lookedInto === renewal || !mayBeginEarly(runner, name, request)) return;
+    this.#lookedInto = renewal;
+    try {
+      while ((await step(runner, name, request)).state === "moved");
+    } catch (error) {
+      if (!(error instanceof Overtaken)) runner.say("error", name, messageOf(error));
     }
   }
 

@@ -3,9 +3,9 @@ import { isUnreachable } from "../../model/node.ts";
 import type { Sight } from "../ports.ts";
 import { isDrained, planPower, summaryOf } from "../rules/freeing.ts";
 import { bootOf, isVoter, type Refusal, type Scene } from "../rules/guards.ts";
-import { overdueAfter, silentAfter } from "../rules/pulse.ts";
+import { lateAfter, silentAfter } from "../rules/pulse.ts";
 import { type Attempt, type Fence, type FencingState, fenceOf } from "../state.ts";
-import { switchOff } from "./power.ts";
+import { isOverdue, switchOff } from "./power.ts";
 import { prove } from "./release.ts";
 import { type Outcome, Overtaken, type Proposal, type Request, type Runner, refused, waiting } from "./runner.ts";
 import { blocklist } from "./storage.ts";
@@ -31,7 +31,8 @@ export async function begin(runner: Runner, name: string, request: Request, stat
   const sight = await runner.look();
   const scene = sceneOf(runner, name, sight, state);
   if (!scene) return refused("there is no such node");
-  const notYet = whyNotYet(runner, scene, sight, request);
+  const isEarly = mayBeginEarly(runner, name, request);
+  const notYet = isEarly ? whyNotNow(runner, scene) : whyNotYet(runner, scene, sight, request);
   if (notYet) return notYet;
   if (request.by === "fence" && request.word)
     return takeWord(runner, scene, state, sight, request.word, request.approve);
@@ -41,7 +42,9 @@ export async function begin(runner: Runner, name: string, request: Request, stat
     return refused("it is drained, so there is nothing to free");
   }
 
-  const chosen = await choose(runner, { ...scene, state, isAttended: request.by === "fence" }, request);
+  // A node that is only late must not vouch for its own device.
+  const pulse = { isHeard: (each: string): boolean => each !== name && runner.pulse.isHeard(each) };
+  const chosen = await choose(runner, { ...scene, pulse, state, isAttended: request.by === "fence" }, request);
   if ("state" in chosen) return chosen;
   if (request.by === "controller" && request.isDryRun) {
     const { freed } = (await proposalOf(runner, scene, chosen)).plan;
@@ -55,9 +58,11 @@ export async function begin(runner: Runner, name: string, request: Request, stat
   const now = sceneOf(runner, name, latest, state);
   const isSame = latest.beats.get(name)?.version === sight.beats.get(name)?.version;
   if (!now || !isSame || now.target.metadata.uid !== scene.target.metadata.uid) throw new Overtaken("the node changed");
-  if (runner.guards.silence(runner.pulse, name) < overdueAfter(runner.pulse.interval(name))) {
+  const readsOff = "reading" in chosen && chosen.reading === "off";
+  if (!isOverdue(runner, name) && !(readsOff && mayBeginEarly(runner, name, request))) {
     throw new Overtaken("the other nodes could not be heard throughout");
   }
+  if (isEarly) runner.say("suspect", name, "its Lease is late");
   return start(runner, now, state, chosen);
 }
 
@@ -68,18 +73,31 @@ export async function proposalOf(runner: Runner, { target, nodes }: Scene, chose
   return { method: chosen?.method, plan, isUnverified: chosen?.isVerified === false };
 }
 
+function whyNotNow(runner: Runner, scene: Scene): Outcome | undefined {
+  const refusal = clusterRefusal(runner, scene);
+  return refusal === undefined ? undefined : refused(refusal);
+}
+
 function whyNotYet(runner: Runner, scene: Scene, sight: Sight, request: Request): Outcome | undefined {
-  const { pulse, guards } = runner;
+  const { pulse } = runner;
   const { name } = scene.target.metadata;
   if (pulse.isHeard(name) && pulse.renewals(name) > 0) return refused(RENEWING);
-  const refusal = clusterRefusal(runner, scene);
-  if (refusal) return refused(refusal);
+  const refusal = whyNotNow(runner, scene);
+  if (refusal) return refusal;
   // Kubernetes has watched this silence for us, and it is the person's word that is the proof.
   const hasWord = request.by === "fence" && request.word !== undefined;
   if (hasWord && isUnreachable(scene.target) && !pulse.isHeard(name)) return undefined;
   if (!sight.beats.has(name)) return refused("it has no Lease, so its silence cannot be timed");
-  const isOverdue = guards.silence(pulse, name) >= overdueAfter(pulse.interval(name));
-  return isOverdue ? undefined : waiting("watching whether it renews its Lease");
+  return isOverdue(runner, name) ? undefined : waiting("watching whether it renews its Lease");
+}
+
+/**
+ * Sending "off" to a device that is off stops nothing, and lets the other nodes' renewals count a few seconds sooner.
+ * The proof still waits until the Lease is overdue.
+ */
+export function mayBeginEarly({ pulse, guards }: Runner, name: string, request: Request): boolean {
+  const isActing = request.by === "controller" && !request.isDryRun;
+  return isActing && pulse.straggler() === name && guards.silence(pulse, name) >= lateAfter(pulse.interval(name));
 }
 
 /** The first method that can give proof. Until the silence is long, that is only a device that already reads off. */
@@ -90,7 +108,7 @@ async function choose(runner: Runner, scene: Case, request: Request): Promise<Us
   if (methods.length === 0)
     return refused("it has no fencing method: pass --config, or --powered-off if you know that the machine is off");
   const longEnough = request.by === "controller" ? (request.silence ?? silentAfter(runner.pulse.interval(name))) : 0;
-  const isShort = (): boolean => runner.guards.silence(runner.pulse, name) < longEnough;
+  const isShort = (): boolean => !isOverdue(runner, name) || runner.guards.silence(runner.pulse, name) < longEnough;
   let isEarly = isShort();
   const isJinxed = !scene.isAttended && (fenceOf(scene.state, name)?.interruptions ?? 0) >= MOST_INTERRUPTIONS;
 

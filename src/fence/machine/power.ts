@@ -21,6 +21,10 @@ export function witnessTime(beats: Sight["beats"], attempt?: Attempt): number {
   return Math.max(mayReconnect ? silentAfter() : 0, overdueAfter(interval)) + Math.max(interval, 5 * SECOND);
 }
 
+export function isOverdue({ guards, pulse }: Runner, node: string): boolean {
+  return guards.silence(pulse, node) >= overdueAfter(pulse.interval(node));
+}
+
 /** Why the device cannot be said to be off. */
 async function whyNotOff(method: PowerMethod): Promise<string | undefined> {
   return method.status().then((power) => (power === "off" ? undefined : "its device still reads on"), messageOf);
@@ -84,7 +88,10 @@ async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod):
   }
 
   const isAlive = sight.beats.get(node)?.version !== beats.get(node)?.version;
-  const isTooSoon = runner.pulse.quiet(node) < overdueAfter(runner.pulse.interval(node));
+  // With a device that was on, the silence was long before we began. One that was off may have been sent "off" early.
+  const isTooSoon = wasOn
+    ? runner.pulse.quiet(node) < overdueAfter(runner.pulse.interval(node))
+    : !isOverdue(runner, node);
   if (!failure && !isAlive && isTooSoon) return waiting("checking that it stays silent");
   const notOff = failure ?? (await whyNotOff(method));
   if (!notOff && isAlive) {

@@ -6,6 +6,11 @@ const USUAL_INTERVAL = 10 * SECOND;
 /** A longer time between two observations is time that nobody watched. */
 const LONGEST_GAP = 5 * SECOND;
 
+/** A kubelet adds up to 4% to its interval, and we look twice a second. */
+export function lateAfter(interval = USUAL_INTERVAL): number {
+  return 1.04 * interval + SECOND / 2;
+}
+
 /** A kubelet that has let this much time go by has missed a renewal. */
 export function overdueAfter(interval = USUAL_INTERVAL): number {
   return Math.max(1.5 * interval, interval + 5 * SECOND);
@@ -64,6 +69,15 @@ export class Pulse {
   isHeard(name: string): boolean {
     const track = this.#tracks.get(name);
     return track !== undefined && this.#observedAt - track.renewedAt < overdueAfter(track.beat.interval);
+  }
+
+  /** The node that is late but not yet overdue, if there is just one. Several point at the API server. */
+  straggler(): string | undefined {
+    const late: string[] = [];
+    for (const [name, { beat }] of this.#tracks) {
+      if (this.isHeard(name) && this.quiet(name) >= lateAfter(beat.interval)) late.push(name);
+    }
+    return late.length === 1 ? late[0] : undefined;
   }
 
   /** How often we have seen its Lease change. */

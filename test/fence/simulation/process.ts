@@ -231,15 +231,16 @@ export class Process {
       if (kind === "storage")
         return { ...base, kind, storage, addresses: [sim.setup.addresses?.[name] ?? sim.machine(name).address] };
       const plug = sim.setup.plugs?.[name] ?? name;
-      const wired = sim.machine(plug) as Machine | undefined;
+      const wiring = () => sim.machine(sim.setup.plugs?.[name] ?? name) as Machine | undefined;
       const mustAnswer = () => {
         if (sim.isAgentBroken) throw new Error("the agent failed");
       };
       const status = (): Power => {
         mustAnswer();
-        return wired?.isOn ? "on" : "off";
+        return wiring()?.isOn ? "on" : "off";
       };
       const turn = (power: Power) => {
+        const wired = wiring();
         mustAnswer();
         sim.switchings.push(`${plug} ${power}`);
         if (wired) sim.power(wired, power === "on");
