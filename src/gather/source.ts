@@ -6,6 +6,7 @@ import { slim } from "../model/slim.ts";
 import type { Query } from "../view/query.ts";
 import { addressOf, isLean, isMetadataOnly } from "./address.ts";
 import { readReleases } from "./releases.ts";
+import { decoderFor } from "./wire/kinds.ts";
 
 export interface Selection<K extends Kind> {
   namespace?: string;
@@ -66,6 +67,8 @@ export class Source {
         labelSelector,
         metadataOnly,
         lean: isLean(kind),
+        // A short list is read sooner as JSON, which Node parses natively. So is all that a write depends on.
+        fromProtobuf: this.#options.cached && !namespace ? decoderFor(kind) : undefined,
         pageSize: PAGE_SIZE,
         onRestart: () => items.splice(0),
         onItem: (raw) => {

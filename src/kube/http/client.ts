@@ -3,7 +3,9 @@ import { PATIENCE_MS, Retries } from "../backoff.ts";
 import type * as api from "../client.ts";
 import type { Connection } from "../connection/resolve.ts";
 import { hasStatus, isTransient, StatusError } from "../errors.ts";
-import { garbled, parseJson, statusOf } from "./failures.ts";
+import { isProtobuf, PROTOBUF_OR_JSON, ProtobufListParser } from "../protobuf/answers.ts";
+import { statusOf } from "./failures.ts";
+import { garbled, parseJson } from "./garbled.ts";
 import { ListParser, parseWithoutManagedFields } from "./list-parser.ts";
 import { named, pathOf } from "./path.ts";
 import type { Call, Transport } from "./transport.ts";
@@ -21,7 +23,13 @@ interface Listing<T> {
   accept?: string;
   query?: api.Query;
   lean?: boolean;
+  fromProtobuf?(item: Buffer): T;
   onItems(items: T[], head: Page): void;
+}
+
+interface PageParser {
+  write(chunk: Buffer): void;
+  end(): Page;
 }
 
 const PATCH_TYPES = {
@@ -67,7 +75,8 @@ export class HttpClient implements api.Client {
     return this.#pages<T>(address, options, {
       key: "items",
       lean: options.lean,
-      accept: metadataType(options, "PartialObjectMetadataList"),
+      fromProtobuf: options.fromProtobuf,
+      accept: metadataType(options, "PartialObjectMetadataList") ?? (options.fromProtobuf && PROTOBUF_OR_JSON),
       onItems: (items) => {
         for (const item of items) options.onItem(item);
       },
@@ -188,7 +197,7 @@ export class HttpClient implements api.Client {
         handedOver = true;
         listing.onItems(items, head);
       };
-      const parser = new ListParser<T, Page>(listing.key, onItems, parserFor(listing));
+      const parser = pageParser({ ...listing, onItems });
       const from = token ? { continue: token } : { resourceVersion: options.cached ? "0" : undefined };
       try {
         const call = callTo("list", address, { ...query, ...from });
@@ -239,6 +248,21 @@ function metadataType(options: { metadataOnly?: boolean }, kind: string): string
 
 function parserFor({ lean }: { lean?: boolean }): typeof parseJson {
   return lean ? parseWithoutManagedFields : parseJson;
+}
+
+/** The first byte tells which form the server has chosen. */
+function pageParser<T>(listing: Listing<T>): PageParser {
+  const { key, onItems, fromProtobuf } = listing;
+  const json = new ListParser<T, Page>(key, onItems, parserFor(listing));
+  if (!fromProtobuf) return json;
+  let chosen: PageParser | undefined;
+  return {
+    write(chunk) {
+      chosen ??= isProtobuf(chunk) ? new ProtobufListParser((item) => onItems([fromProtobuf(item)], {})) : json;
+      chosen.write(chunk);
+    },
+    end: () => (chosen ?? json).end(),
+  };
 }
 
 function watchEvent<T>(line: string, options: { lean?: boolean }): api.WatchEvent<T> {

@@ -2,6 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Credential } from "../connection/user.ts";
 import { ConnectionError, type Status, type StatusCause, StatusError } from "../errors.ts";
+import { isProtobuf, statusIn } from "../protobuf/answers.ts";
 
 interface Fault {
   codes: RegExp;
@@ -63,20 +64,6 @@ export function connectionError(error: NodeJS.ErrnoException, where: string, sen
   return new ConnectionError(`${what} ${where}: ${cause}; ${cure}`, sent ? "unknown" : "unsent", !lasting);
 }
 
-/** A success whose body is not what the API sends: cut short, or a login page. */
-export function garbled(): ConnectionError {
-  const message = "the answer was not the Kubernetes API's; check the server's address and any proxy or login portal";
-  return new ConnectionError(message, "unknown", true);
-}
-
-export function parseJson<T>(text: string): T {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw garbled();
-  }
-}
-
 interface StatusBody {
   code?: number;
   message?: unknown;
@@ -96,9 +83,10 @@ export function statusOf(body: StatusBody, code = body.code ?? 500): Status {
   };
 }
 
-export function statusError(response: IncomingMessage, text: string, where: string, used: Credential): StatusError {
+export function statusError(response: IncomingMessage, bytes: Buffer, where: string, used: Credential): StatusError {
   const code = response.statusCode ?? 500;
-  const body = statusBody(text);
+  const body = statusBody(bytes);
+  const text = bytes.toString();
   const status = statusOf(body ?? { message: text.includes("<") ? "" : text.trim().slice(0, 300) }, code);
   status.retryAfterMs = Number(response.headers["retry-after"]) * 1000 || status.retryAfterMs;
   const answered = `${where} answered ${code} (${status.message})`;
@@ -110,9 +98,9 @@ export function statusError(response: IncomingMessage, text: string, where: stri
 }
 
 /** Throttling and proxies answer in plain text or HTML. */
-function statusBody(text: string): StatusBody | undefined {
+function statusBody(bytes: Buffer): StatusBody | undefined {
   try {
-    const body = JSON.parse(text);
+    const body = isProtobuf(bytes) ? statusIn(bytes) : JSON.parse(bytes.toString());
     return typeof body?.message === "string" ? body : undefined;
   } catch {
     return undefined;

@@ -133,7 +133,7 @@ export class Transport {
         },
       });
       if (answer && !succeeded(answer)) {
-        throw statusError(answer, Buffer.concat(complaint).toString(), this.#where, credential);
+        throw statusError(answer, Buffer.concat(complaint), this.#where, credential);
       }
     } catch (thrown) {
       error = thrown as Error;

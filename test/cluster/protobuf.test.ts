@@ -1,0 +1,64 @@
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { addressOf } from "../../src/gather/address.ts";
+import { decoderFor, MESSAGES } from "../../src/gather/wire/kinds.ts";
+import { connect } from "../../src/kube/index.ts";
+import type { Message } from "../../src/kube/protobuf/decode.ts";
+import type { Kind } from "../../src/model/kinds.ts";
+import { slim } from "../../src/model/slim.ts";
+import { FULL_OBJECTS } from "./support/full-objects.ts";
+import { useLab } from "./support/index.ts";
+
+const admission = "ServiceAccount,Priority,RuntimeClass,TaintNodesByCondition";
+const apiserver = [
+  `--disable-admission-plugins=${admission}`,
+  "--feature-gates=ImageVolume=true,ContainerRestartRules=true",
+];
+const lab = useLab({ nodes: 0, flags: { apiserver } });
+
+beforeAll(async () => {
+  for (const object of FULL_OBJECTS) {
+    const { apiVersion, plural, namespace } = addressOf(object.kind, "default");
+    const where = `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${namespace ? "/namespaces/default" : ""}/${plural}`;
+    const stored = await lab.api.request("POST", where, object);
+    const path = `${where}/${stored.metadata.name}`;
+    if (object.status) await lab.api.request("PUT", `${path}/status`, { ...stored, status: object.status });
+    if (object.metadata.finalizers) await lab.api.request("DELETE", path);
+  }
+});
+
+async function listed(kind: Kind, fromProtobuf?: (item: Buffer) => unknown, as?: string) {
+  const client = await connect({ kubeconfig: lab.kubeconfig, as }, { env: {} });
+  onTestFinished(() => client.close());
+  const items: any[] = [];
+  const onItem = (item: unknown) => void items.push(item);
+  await client.list(addressOf(kind), { fromProtobuf, pageSize: 1, onItem, onRestart: () => items.splice(0) });
+  return items.filter(({ metadata }) => /^(full|bare)/.test(metadata.name));
+}
+
+/** The fields of a message that none of these objects has. */
+function unset(message: Message, objects: any[]): string[] {
+  return Object.entries(message).flatMap(([name, [, type]]) => {
+    const values = name === "..." ? objects : objects.flatMap((object) => object[name] ?? []);
+    const inner = Array.isArray(type) ? type[0] : type;
+    if (values.length === 0) return [name];
+    return typeof inner === "string" ? [] : unset(inner, values).map((path) => `${name}.${path}`);
+  });
+}
+
+test.each(Object.keys(MESSAGES) as Kind[])("a %s has the same record from protobuf as from JSON", async (kind) => {
+  const [json, protobuf] = await Promise.all([listed(kind), listed(kind, decoderFor(kind))]);
+  expect(protobuf.map((item) => slim(item, kind))).toEqual(json.map((item) => slim(item, kind)));
+  // Had the server answered in JSON, the two would be equal as they came.
+  expect(protobuf).not.toEqual(json);
+  // Every number is put to the test. Those of metadata are shared, and tested on a pod.
+  const { metadata: _, ...body } = MESSAGES[kind]!;
+  expect(unset(kind === "Pod" ? MESSAGES[kind]! : body, protobuf)).toEqual([]);
+});
+
+test("a refusal reads the same in protobuf as in JSON", async () => {
+  const [json, protobuf] = await Promise.all(
+    [undefined, decoderFor("Node")].map((decoder) => listed("Node", decoder, "nobody").catch((error) => error)),
+  );
+  expect(json.message).toContain("cannot list resource");
+  expect({ ...protobuf, message: protobuf.message }).toEqual({ ...json, message: json.message });
+});
