@@ -5,6 +5,7 @@ import type { WatchState } from "../gather/live/watch.ts";
 import type { RequestReport } from "../kube/client.ts";
 import { SECOND } from "../model/time.ts";
 import type { HoldCode } from "../plan/holds.ts";
+import { groupedBy } from "../text/collections.ts";
 
 /** Why the controller can start no eviction at all. */
 export const BLOCKS = ["paused", "config", "stale", "record"] as const;
@@ -24,6 +25,10 @@ export interface Readings {
   blocks: readonly Block[];
   watches: readonly WatchState[];
   avoidedNodes: number;
+}
+
+function byKey<T>(items: readonly T[], keyOf: (item: T) => string): [string, T[]][] {
+  return groupedBy(items, keyOf).map((group) => [keyOf(group[0]), group]);
 }
 
 /** Every label takes its values from a fixed list, never from the cluster. */
@@ -84,8 +89,11 @@ export class Metrics {
     for (const metric of [this.#findings, this.#held, this.#watchAge, this.#cpu]) metric.reset();
     this.#leader.set(Number(isLeader));
     this.#avoided.set(avoidedNodes);
-    for (const { cause, verdict } of findings) this.#findings.inc({ cause, verdict });
-    for (const reason of holds) this.#held.inc({ reason });
+    for (const [verdict, some] of byKey(findings, (finding) => finding.verdict)) {
+      for (const [cause, { length }] of byKey(some, (finding) => finding.cause))
+        this.#findings.set({ cause, verdict }, length);
+    }
+    for (const [reason, { length }] of byKey(holds, (hold) => hold)) this.#held.set({ reason }, length);
     for (const reason of BLOCKS) this.#blocked.set({ reason }, Number(blocks.includes(reason)));
     for (const { kind, ageMs } of watches) this.#watchAge.set({ kind }, Math.min(ageMs / SECOND, process.uptime()));
     const { user, system } = process.cpuUsage();

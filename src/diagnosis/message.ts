@@ -36,10 +36,11 @@ const WRAPPERS = anyOf(
   /^Error(?: creating)?: /,
   /failed to create containerd task: (?:failed to create shim(?: task)?: )?/,
 );
+const EVERY_WRAPPER = new RegExp(WRAPPERS, "gi");
 
 /** The message on one line, without the wrapping that each layer adds. */
 export function gist(message: string, most = 400): string {
-  const plain = message.replace(new RegExp(WRAPPERS, "gi"), "").replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1…");
+  const plain = message.replace(EVERY_WRAPPER, "").replace(/\b([0-9a-f]{12})[0-9a-f]{52}\b/g, "$1…");
   return shortened(plain.replace(/\s+/g, " ").trim(), most);
 }
 

@@ -1,7 +1,7 @@
 import type { Client, ReadOptions } from "../kube/client.ts";
 import { hasStatus, RequestError, StatusError } from "../kube/errors.ts";
 import type { Kind, Node, Pod, Slim } from "../model/kinds.ts";
-import { enclosing, type Query, queryKey } from "../view/query.ts";
+import { enclosingKeys, type Query, queryKey } from "../view/query.ts";
 import { type Answer, FORBIDDEN, type Found, gapOf } from "./answer.ts";
 import { Logs } from "./logs.ts";
 import { findByHash, siftReplicaSets } from "./replica-sets.ts";
@@ -132,9 +132,7 @@ export class Fetcher {
 
 function unanswered(needs: Query[], answers: Answer[]): Query[] {
   const answered = new Set(answers.map(({ query }) => queryKey(query)));
-  return answered.size === 0
-    ? needs
-    : needs.filter((need) => !enclosing(need).some((each) => answered.has(queryKey(each))));
+  return answered.size === 0 ? needs : needs.filter((need) => !enclosingKeys(need).some((key) => answered.has(key)));
 }
 
 function roomIn({ requests, successes, denied }: Tally): number {

@@ -65,7 +65,7 @@ export class Reader {
     const volatile = new Map<string, Query>();
     let upToDate = true;
     for (let round = 0; round < MOST_ROUNDS; round++) {
-      const view = new View(this.#store, this.#client.now());
+      const view = new View(this.#store, this.#client.now(), { tracksReads: false });
       const result = reason(view);
       const needs = [...view.trail.needs.values()];
       if (needs.length > 0) {

@@ -76,7 +76,10 @@ export function claimNameOf(pod: Pod, volume: Volume): string | undefined {
 }
 
 export function claimNamesOf(pod: Pod): string[] {
-  return [...new Set((pod.spec?.volumes ?? []).flatMap((volume) => claimNameOf(pod, volume) ?? []))];
+  const names = (pod.spec?.volumes ?? [])
+    .map((volume) => claimNameOf(pod, volume))
+    .filter((name) => name !== undefined);
+  return names.length > 1 ? [...new Set(names)] : names;
 }
 
 /** When the pod got its node, as nearly as it records. */

@@ -40,14 +40,21 @@ export function queryKey({ kind, namespace = "", name, by, key }: Query): string
   return key === undefined ? `${kind}|${namespace}|${by}` : `${kind}|${namespace}|${by}=${key}`;
 }
 
-/** The query itself, and each wider one whose answer includes its own. */
-export function enclosing(query: Query): Query[] {
-  const { kind, namespace, by, key } = query;
-  const here: Query[] = [query];
-  if (by !== undefined && key !== undefined) here.push({ kind, namespace, by });
-  if (by === "unsettled" && key) here.push({ kind, namespace, by: "node", key });
-  here.push({ kind, namespace });
-  return namespace ? [...here, ...here.map((each) => ({ ...each, namespace: undefined }))] : here;
+/** The keys of the query itself, and of each wider one whose answer includes its own. */
+export function enclosingKeys(query: Query): string[] {
+  const { kind, namespace, name, by, key } = query;
+  const keys: string[] = [];
+  for (const scope of namespace ? [namespace, ""] : [""]) {
+    const whole = `${kind}|${scope}`;
+    if (name !== undefined) keys.push(`${whole}|=${name}`);
+    else if (by !== undefined) {
+      if (key !== undefined) keys.push(`${whole}|${by}=${key}`);
+      keys.push(`${whole}|${by}`);
+      if (by === "unsettled" && key) keys.push(`${whole}|node=${key}`);
+    }
+    keys.push(whole);
+  }
+  return keys;
 }
 
 export type IndexEntry = [by: Index, key: string];
@@ -81,16 +88,19 @@ export function indexEntries(object: Slim): IndexEntry[] {
   return entries;
 }
 
-/** The keys of all queries whose answer holds this object. When it changes, whoever read one must look again. */
-export function keysTouchedBy(object: Slim): string[] {
-  const { kind, metadata } = object;
-  const { namespace, name } = metadata;
-  const queries: Query[] = [
-    { kind, namespace, name },
-    ...indexEntries(object).map(([by, key]) => ({ kind, namespace, by, key })),
-  ];
-  const holding = queries.flatMap(enclosing);
-  return [...new Set(holding.map(queryKey))];
+/** The keys of all queries whose answer holds one of these. When that changes, whoever read one must look again. */
+export function keysTouchedBy(...objects: (Slim | undefined)[]): string[] {
+  const keys = new Set<string>();
+  for (const object of objects) {
+    if (!object) continue;
+    const { kind, metadata } = object;
+    const { namespace, name } = metadata;
+    for (const each of enclosingKeys({ kind, namespace, name })) keys.add(each);
+    for (const [by, key] of indexEntries(object)) {
+      for (const each of enclosingKeys({ kind, namespace, by, key })) keys.add(each);
+    }
+  }
+  return [...keys];
 }
 
 /** The reverse of `queryKey`. */

@@ -1,5 +1,5 @@
 import type { Kind, Slim } from "../model/kinds.ts";
-import { enclosing, type Index, indexEntries, type Query, queryKey } from "./query.ts";
+import { enclosingKeys, type Index, indexEntries, type Query, queryKey } from "./query.ts";
 
 /** The objects of one kind, by namespace and name, and by index and key. */
 interface Shelf {
@@ -22,12 +22,14 @@ export class Store {
   readonly #refused = new Map<string, Refusal>();
   readonly #declined = new Map<string, Refusal>();
 
-  /** Returns the record that this one replaces. */
+  /** Returns the record that this one replaces. It takes that one's place, so what came sorted is quick to sort. */
   put<T extends Slim>(object: T): T | undefined {
     const { namespace = "", name } = object.metadata;
-    const replaced = this.delete(object.kind, name, namespace);
     const { named, indexed } = this.#shelf(object.kind);
-    entry(named, namespace, () => new Map<string, Slim>()).set(name, object);
+    const names = entry(named, namespace, () => new Map<string, Slim>());
+    const replaced = names.get(name);
+    if (replaced) unindex(indexed, replaced);
+    names.set(name, object);
     for (const [by, key] of indexEntries(object)) {
       const index = entry(indexed, by, () => new Map<string, Set<Slim>>());
       entry(index, key, () => new Set<Slim>()).add(object);
@@ -42,11 +44,7 @@ export class Store {
     if (!names || !object) return undefined;
     names.delete(name);
     if (names.size === 0) named.delete(namespace);
-    for (const [by, key] of indexEntries(object)) {
-      const members = indexed.get(by)?.get(key);
-      members?.delete(object);
-      if (members?.size === 0) indexed.get(by)?.delete(key);
-    }
+    unindex(indexed, object);
     return object as Slim<K>;
   }
 
@@ -57,20 +55,19 @@ export class Store {
   /** What is held of a query's answer, in no particular order. */
   select<K extends Kind>({ kind, namespace, name, by, key }: Query<K>): Slim<K>[] {
     const { named, indexed } = this.#shelf(kind);
-    let found: Slim[];
     if (name !== undefined) {
-      const object = named.get(namespace ?? "")?.get(name);
-      found = object ? [object] : [];
-    } else if (by === undefined) {
-      const groups = namespace ? [named.get(namespace)] : [...named.values()];
-      found = groups.flatMap((names) => [...(names?.values() ?? [])]);
-    } else {
-      const index = indexed.get(by);
-      const groups = key === undefined ? [...(index?.values() ?? [])] : [index?.get(key)];
-      found = [...new Set(groups.flatMap((members) => [...(members ?? [])]))];
-      if (namespace) found = found.filter((object) => object.metadata.namespace === namespace);
+      const object = this.get(kind, name, namespace);
+      return object ? [object] : [];
     }
-    return found as Slim<K>[];
+    const [groups, only] = by === undefined ? [named, namespace || undefined] : [indexed.get(by), key];
+    const found: Slim[] = [];
+    for (const group of only === undefined ? (groups?.values() ?? []) : [groups?.get(only)]) {
+      for (const object of group?.values() ?? []) {
+        if (!namespace || object.metadata.namespace === namespace) found.push(object);
+      }
+    }
+    // Only under claims can an object stand twice.
+    return (by === "claim" ? [...new Set(found)] : found) as Slim<K>[];
   }
 
   /** Any one record under a key of an index. */
@@ -93,7 +90,7 @@ export class Store {
   }
 
   covers(query: Query): boolean {
-    return enclosing(query).some((each) => this.#covered.has(queryKey(each)));
+    return enclosingKeys(query).some((key) => this.#covered.has(key));
   }
 
   /** Declares that neither this query nor a narrower one can be answered, and why. */
@@ -109,7 +106,7 @@ export class Store {
   }
 
   refusal(query: Query): string | undefined {
-    const wider = enclosing(query).map((each) => this.#refused.get(queryKey(each)));
+    const wider = enclosingKeys(query).map((key) => this.#refused.get(key));
     return (this.#declined.get(queryKey(query)) ?? wider.find(Boolean))?.reason;
   }
 
@@ -120,6 +117,14 @@ export class Store {
 
   #shelf(kind: Kind): Shelf {
     return entry(this.#shelves, kind, () => ({ named: new Map(), indexed: new Map() }));
+  }
+}
+
+function unindex(indexed: Shelf["indexed"], object: Slim): void {
+  for (const [by, key] of indexEntries(object)) {
+    const members = indexed.get(by)?.get(key);
+    members?.delete(object);
+    if (members?.size === 0) indexed.get(by)?.delete(key);
   }
 }
 

@@ -137,7 +137,7 @@ function noteRecheck(trail: Trail, at: number | undefined): void {
 }
 
 const MOST_EXACT_READS = 64;
-const FEW_READS = 8;
+const FEW_READS = 4;
 const wholeKinds = new WeakMap<Set<string>, Set<string>>();
 
 /**
@@ -157,8 +157,8 @@ function mergeReads(into: Set<string>, from: Set<string>): void {
 }
 
 function merge(into: Trail, from: Trail): void {
-  mergeReads(into.reads, from.reads);
-  for (const [key, query] of from.needs) into.needs.set(key, query);
-  for (const [key, gap] of from.gaps) into.gaps.set(key, gap);
+  if (from.reads.size > 0) mergeReads(into.reads, from.reads);
+  if (from.needs.size > 0) for (const [key, query] of from.needs) into.needs.set(key, query);
+  if (from.gaps.size > 0) for (const [key, gap] of from.gaps) into.gaps.set(key, gap);
   noteRecheck(into, from.recheckAt);
 }

@@ -105,20 +105,18 @@ function lacksDriver(view: View, node: Node, pod: Pod, storage: readonly Storage
 }
 
 /** This cause, or one that keeps the node from making any pod's sandbox. */
-function showsFault(view: View, node: Node, id: string): boolean {
-  return faultsOn(view, node).some(
-    ({ cause, match, trouble }) =>
-      cause.id === id ||
-      (trouble.stage === "sandbox" && cause.cure === "another-node" && !match.noCure && !match.verdict),
-  );
-}
-
-/** A pod that is merely starting shows nothing against its node. */
-function faultsOn(view: View, { metadata: { name } }: Node): PodExplanation[] {
-  return view.once(`faults on ${name}`, () =>
-    view
-      .list({ kind: "Pod", by: "unsettled", key: name })
-      .items.flatMap((pod) => explainPod(view, pod) ?? [])
-      .filter(({ trouble }) => !trouble.quiet || view.hasLasted(trouble.since, DEFAULT_AFTER)),
-  );
+function showsFault(view: View, { metadata: { name } }: Node, id: string): boolean {
+  const isFault = ({ cause, match, trouble }: PodExplanation): boolean =>
+    cause.id === id ||
+    (trouble.stage === "sandbox" && cause.cure === "another-node" && !match.noCure && !match.verdict);
+  const shows = (pod: Pod): boolean => {
+    const found = explainPod(view, pod);
+    // A pod that is merely starting shows nothing against its node.
+    return (
+      found !== undefined &&
+      isFault(found) &&
+      (!found.trouble.quiet || view.hasLasted(found.trouble.since, DEFAULT_AFTER))
+    );
+  };
+  return view.once(`${id} on ${name}`, () => view.list({ kind: "Pod", by: "unsettled", key: name }).items.some(shows));
 }

@@ -22,8 +22,9 @@ export function neighboursAllow(view: View, pod: Pod, node: Node): boolean {
     const counts = namespaces.map((each) => countByDomain(view, pod, each, term.labelSelector, term.topologyKey));
     return domain !== undefined && counts.some((count) => count.has(domain));
   };
+  const clashes = (other: Pod): boolean => ports.length > 0 && hostPortsOf(other).some((port) => ports.includes(port));
   return (
-    !residents.some((other) => hostPortsOf(other).some((port) => ports.includes(port)) || shuns(other, pod)) &&
+    !residents.some((other) => clashes(other) || shuns(other, pod)) &&
     !podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.some(sharesDomain) &&
     (podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).every(sharesDomain) &&
     keepsSpread(view, pod, node)

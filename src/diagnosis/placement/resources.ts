@@ -52,7 +52,7 @@ export interface Shortfall {
 
 /** What the node lacks even when empty. */
 export function beyondCapacity(pod: Pod, node: Node): Shortfall[] {
-  return shortfalls(pod, node, new Map());
+  return shortfalls(pod, node);
 }
 
 /** What the node lacks, given the pods on it. With `complete` false it may lack more. */
@@ -66,11 +66,15 @@ export function beyondRoom(view: View, pod: Pod, node: Node): { lacking: Shortfa
   return { lacking: shortfalls(pod, node, used), complete };
 }
 
-function shortfalls(pod: Pod, node: Node, used: Amounts): Shortfall[] {
+function shortfalls(pod: Pod, node: Node, used?: Amounts): Shortfall[] {
   const allocatable = node.status?.allocatable;
   if (!allocatable) return [];
-  return [...requestsOf(pod)].flatMap(([resource, wanted]) => {
-    const free = Math.max(0, milliQuantity(allocatable[resource]) - (used.get(resource) ?? 0));
-    return wanted > free ? { resource, wanted, free } : [];
-  });
+  const capacity = SUMS.get(allocatable) ?? amountsOf(allocatable);
+  SUMS.set(allocatable, capacity);
+  const lacking: Shortfall[] = [];
+  for (const [resource, wanted] of requestsOf(pod)) {
+    const free = Math.max(0, (capacity.get(resource) ?? 0) - (used?.get(resource) ?? 0));
+    if (wanted > free) lacking.push({ resource, wanted, free });
+  }
+  return lacking;
 }

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from "../../model/time.ts";
 import type { Query } from "../../view/query.ts";
 import type { Trail, View } from "../../view/view.ts";
 import type { LiveStore } from "./live-store.ts";
-import { isBroad, Readers } from "./readers.ts";
+import { Readers } from "./readers.ts";
 
 /** Pure reasoning that is to be kept current. */
 export interface Task {
@@ -49,9 +49,9 @@ export class Agenda {
   /** Every task. */
   readonly #due = new Map<Task, Due>();
   readonly #dirty = new Set<Task>();
-  /** In no hurry: touched only through a list of a whole kind, or up for a refresh. */
+  /** In no hurry: touched only through keys that are widely shared, or up for a refresh. */
   readonly #stirred = new Set<Task>();
-  /** The broad keys whose readers are all among those. */
+  /** The shared keys whose readers are all among those. */
   readonly #stirredBy = new Set<string>();
   /** Waiting for what they need. */
   readonly #blocked = new Set<Task>();
@@ -104,15 +104,16 @@ export class Agenda {
   #touch(keys: string[]): void {
     for (const key of keys) {
       this.#touched?.add(key);
-      if (this.#stirredBy.has(key)) continue;
-      for (const task of this.#readers.of(key)) this.#mark(task, key);
-      if (isBroad(key)) this.#stirredBy.add(key);
+      if (!this.#readers.has(key) || this.#stirredBy.has(key)) continue;
+      const lane = this.#laneOf(key);
+      for (const task of this.#readers.of(key)) lane.add(task);
+      if (lane === this.#stirred) this.#stirredBy.add(key);
     }
     this.#wakeForWork();
   }
 
-  #mark(task: Task, key: string): void {
-    (isBroad(key) ? this.#stirred : this.#dirty).add(task);
+  #laneOf(key: string): Set<Task> {
+    return this.#readers.isShared(key) ? this.#stirred : this.#dirty;
   }
 
   #wakeForWork(): void {
@@ -167,7 +168,7 @@ export class Agenda {
       done.add(task);
       const trail = this.#run(task, view);
       if (trail?.needs.size) needy.set(task, [...trail.needs.values()]);
-      if (touched.size > 0) for (const key of trail?.reads ?? []) if (touched.has(key)) this.#mark(task, key);
+      if (touched.size > 0) for (const key of trail?.reads ?? []) if (touched.has(key)) this.#laneOf(key).add(task);
       const yieldedAt = performance.now();
       if (yieldedAt - sliceAt < sliceMs) continue;
       await yieldToEvents();

@@ -64,7 +64,7 @@ export class LiveJudge {
 
   /** None of these has any `needs`. */
   judgements(): Judgement[] {
-    return [...this.#entries.values()].flatMap(({ judgement }) => judgement ?? []);
+    return [...this.#entries.values()].map(({ judgement }) => judgement).filter((each) => each !== undefined);
   }
 
   judgementOf(subject: ObjectRef): Judgement | undefined {
@@ -72,7 +72,9 @@ export class LiveJudge {
   }
 
   findings(): Finding[] {
-    return this.judgements().flatMap(({ finding }) => finding ?? []);
+    return this.judgements()
+      .map(({ finding }) => finding)
+      .filter((each) => each !== undefined);
   }
 
   report(): Report {

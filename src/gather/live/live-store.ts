@@ -2,7 +2,7 @@ import type { Client } from "../../kube/client.ts";
 import { type Event, KINDS, type Kind } from "../../model/kinds.ts";
 import { NODE_LEASE_NAMESPACE } from "../../model/node.ts";
 import { SECOND } from "../../model/time.ts";
-import { enclosing, parseQueryKey, type Query, queryKey } from "../../view/query.ts";
+import { enclosingKeys, parseQueryKey, type Query, queryKey } from "../../view/query.ts";
 import type { Store } from "../../view/store.ts";
 import { View } from "../../view/view.ts";
 import { FORBIDDEN } from "../answer.ts";
@@ -189,7 +189,7 @@ export class LiveStore {
     for (const key of reads) {
       const wholeKind = key.slice(0, key.indexOf("|") + 1);
       if (active.has(wholeKind) || this.#unread.has(wholeKind)) continue;
-      if (enclosing(parseQueryKey(key)).some((query) => active.has(queryKey(query)))) continue;
+      if (enclosingKeys(parseQueryKey(key)).some((each) => active.has(each))) continue;
       return this.#watches.some(({ query, active }) => query.kind === "Pod" && !active) ? POLL_EVERY : REFRESH_EVERY;
     }
     return undefined;

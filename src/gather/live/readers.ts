@@ -1,10 +1,24 @@
+const CROWD = 250;
+
 /** Who has read which keys, so that a change finds those that it concerns. */
 export class Readers<T> {
   readonly #byKey = new Map<string, Set<T>>();
   readonly #byReader = new Map<T, ReadonlySet<string>>();
 
+  has(key: string): boolean {
+    return this.#byKey.has(key);
+  }
+
   of(key: string): Iterable<T> {
     return this.#byKey.get(key) ?? [];
+  }
+
+  /**
+   * Whether a key is of a whole kind, or has more readers than a node has pods. Such a key is a side matter to most of
+   * them, as the node that would take their replacements is.
+   */
+  isShared(key: string): boolean {
+    return isBroad(key) || (this.#byKey.get(key)?.size ?? 0) > CROWD;
   }
 
   /** Replaces what `reader` has read. */
@@ -24,6 +38,6 @@ export class Readers<T> {
 }
 
 /** The key of all objects of a kind, in the cluster or in a namespace. */
-export function isBroad(key: string): boolean {
+function isBroad(key: string): boolean {
   return key.indexOf("|") === key.lastIndexOf("|");
 }

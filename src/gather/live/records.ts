@@ -54,7 +54,7 @@ export class Records {
   tell(before: Slim | undefined, after: Slim | undefined): void {
     this.changes++;
     if (this.listeners.size === 0) return;
-    const keys = [...new Set([before, after].flatMap((object) => (object ? keysTouchedBy(object) : [])))];
+    const keys = keysTouchedBy(before, after);
     for (const listener of this.listeners) listener({ keys, before, after });
   }
 }
