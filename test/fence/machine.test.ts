@@ -23,7 +23,7 @@ describe("the controller", () => {
   });
 
   test.each([1, 2, 3, 4, 5, 6, 7, 8])(
-    "sends off to a device that is off before the Lease is overdue, but proves nothing until it is (seed %i)",
+    "sends off to a device that is off before the Lease is overdue, and proves nothing before two missed renewals (seed %i)",
     async (seed) => {
       const { sim, node } = await started({ methods: ["agent"], seed });
       sim.power(node, false);
@@ -31,7 +31,7 @@ describe("the controller", () => {
       const after = (type: string) => sim.events.find((event) => event.type === type)!.at - node.renewedAt;
       expect(sim.events.slice(0, 3).map(({ type }) => type)).toEqual(["suspect", "fencing", "proven"]);
       expect(after("fencing")).toBeLessThan(15_000);
-      expect(after("proven")).toBeGreaterThanOrEqual(15_000);
+      expect(after("proven")).toBeGreaterThanOrEqual(21_000);
     },
   );
 
@@ -45,17 +45,59 @@ describe("the controller", () => {
     expect([sim.events, sim.switchings, sim.isClean]).toEqual([[], [], true]);
   });
 
-  test("frees nothing of a late node whose trusted plug has since been moved", async () => {
-    const plugs: Record<string, string> = {};
-    const { sim, node } = await started({ methods: ["agent"], plugs });
+  test.each([14, 16, 18, 20])(
+    "frees nothing of a node that stalls for %i s after its trusted plug was moved",
+    async (seconds) => {
+      for (const seed of [1, 2, 3, 4, 5]) {
+        const plugs: Record<string, string> = {};
+        const { sim, node } = await started({ methods: ["agent"], plugs, seed });
+        await sim.wait(10, () => node.renewedAt === sim.clock.now);
+        plugs["node-1"] = "unused";
+        sim.afflict(node, "kubelet");
+        await sim.wait(seconds);
+        sim.afflict(node, undefined);
+        await sim.wait(60);
+        expect([sim.said("fencing").length, sim.said("proven"), sim.isClean]).toEqual([1, [], true]);
+      }
+    },
+  );
+
+  test("still fences by power a machine that was off when it was late, and then booted into a hang", async () => {
+    const { sim, node } = await started({ methods: ["agent", "storage"] });
     await sim.wait(10, () => node.renewedAt === sim.clock.now);
-    plugs["node-1"] = "unused";
+    sim.power(node, false);
+    await sim.wait(30, () => sim.switchings.length > 0);
+    sim.power(node, true);
     sim.afflict(node, "kubelet");
-    await sim.wait(13.5);
-    expect(sim.said("fencing")).toHaveLength(1);
-    sim.afflict(node, undefined);
-    await sim.wait(60);
-    expect([sim.said("proven"), sim.isClean, sim.violations]).toEqual([[], true, []]);
+    await sim.wait(90);
+    expect([sim.hasMoved(...ALL), sim.blocklist.size, sim.violations]).toEqual([true, 0, []]);
+  });
+
+  test("does not wait for the device of a node that is only late", async () => {
+    const { sim, node } = await started({ methods: ["agent"], nodes: 7 });
+    const late = sim.machine("node-7");
+    const [method] = sim.processes[0]!.runner.world.methods.of(late.object);
+    let readings = 0;
+    Object.assign(method!, { status: () => new Promise(() => readings++) });
+    await sim.wait(10, () => late.renewedAt === sim.clock.now);
+    sim.afflict(late, "kubelet");
+    await sim.wait(13);
+    sim.afflict(late, undefined);
+    sim.power(node, false);
+    await sim.wait(35);
+    expect([readings, sim.hasMoved(...ALL)]).toEqual([1, true]);
+  });
+
+  test("leaves no fence under way when the majority falls silent before the proof", async () => {
+    const { sim, node } = await started({ methods: ["agent"] });
+    sim.power(node, false);
+    await sim.wait(30, () => sim.state.fences[0]?.attempt?.step === "sent");
+    await sim.wait(1);
+    sim.outage(8000);
+    await sim.wait(11);
+    sim.power(sim.machine("node-2"), false);
+    await sim.wait(100);
+    expect([sim.state.fences.map(({ phase }) => phase), sim.said("proven")]).toEqual([["suspect"], []]);
   });
 
   test.each([6, 9, 11, 12, 13, 14, 15, 16])(

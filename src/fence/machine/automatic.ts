@@ -1,7 +1,7 @@
 import type { Node } from "../../model/kinds.ts";
 import { MINUTE, SECOND } from "../../model/time.ts";
 import { messageOf } from "../../text/errors.ts";
-import type { FailoverEventType } from "../ports.ts";
+import type { FailoverEventType, Power } from "../ports.ts";
 import { isInForce } from "../rules/marks.ts";
 import { type Fence, type FencingState, fenceOf } from "../state.ts";
 import { mayBeginEarly, RENEWING } from "./begin.ts";
@@ -29,8 +29,8 @@ interface Pace {
 export class Automatic {
   readonly #runner: Runner;
   readonly #paces = new Map<string, Pace>();
-  /** The late renewal that was last looked into. */
-  #lookedInto: string | undefined;
+  /** The device of the node that was last late. */
+  #glance: { renewal: string; reading?: Power | "failed" | "used" } | undefined;
 
   constructor(runner: Runner) {
     this.#runner = runner;
@@ -54,14 +54,29 @@ export class Automatic {
     if (straggler && !names.has(straggler.metadata.name)) await this.#lookInto(straggler, request);
   }
 
-  /** One try for each late renewal, and no word if nothing comes of it: most are only late. */
+  /**
+   * One reading for each late renewal, and no word unless it is off: most are only late. No tick waits for that
+   * reading, so a device that hangs delays no other node.
+   */
   async #lookInto(node: Node, request: Request): Promise<void> {
     const runner = this.#runner;
     const { name } = node.metadata;
+    const method = runner.world.methods.of(node).find((each) => each.kind === "agent");
+    if (!method || !mayBeginEarly(runner, name, request)) return;
     const renewal = `${name} ${runner.pulse.renewals(name)}`;
-    const hasDevice = runner.world.methods.of(node).some(({ kind }) => kind === "agent");
-    if (!hasDevice || this.#lookedInto === renewal || !mayBeginEarly(runner, name, request)) return;
-    this.#lookedInto = renewal;
+    const last = this.#glance;
+    if (last?.renewal !== renewal) {
+      if (last && last.reading === undefined) return;
+      const glance: NonNullable<typeof last> = { renewal };
+      this.#glance = glance;
+      void method
+        .status()
+        .catch(() => "failed" as const)
+        .then((reading) => Object.assign(glance, { reading }));
+      return;
+    }
+    if (last.reading !== "off") return;
+    last.reading = "used";
     try {
       while ((await step(runner, name, request)).state === "moved");
     } catch (error) {

@@ -3,9 +3,9 @@ import { isUnreachable } from "../../model/node.ts";
 import type { Sight } from "../ports.ts";
 import { isDrained, planPower, summaryOf } from "../rules/freeing.ts";
 import { bootOf, isVoter, type Refusal, type Scene } from "../rules/guards.ts";
-import { lateAfter, silentAfter } from "../rules/pulse.ts";
+import { lateAfter, overdueAfter, silentAfter } from "../rules/pulse.ts";
 import { type Attempt, type Fence, type FencingState, fenceOf } from "../state.ts";
-import { isOverdue, switchOff } from "./power.ts";
+import { switchOff } from "./power.ts";
 import { prove } from "./release.ts";
 import { type Outcome, Overtaken, type Proposal, type Request, type Runner, refused, waiting } from "./runner.ts";
 import { blocklist } from "./storage.ts";
@@ -91,9 +91,13 @@ function whyNotYet(runner: Runner, scene: Scene, sight: Sight, request: Request)
   return isOverdue(runner, name) ? undefined : waiting("watching whether it renews its Lease");
 }
 
+function isOverdue({ guards, pulse }: Runner, name: string): boolean {
+  return guards.silence(pulse, name) >= overdueAfter(pulse.interval(name));
+}
+
 /**
- * Sending "off" to a device that is off stops nothing, and lets the other nodes' renewals count a few seconds sooner.
- * The proof still waits until the Lease is overdue.
+ * Sending "off" early to a device that is off lets the other nodes' renewals count a few seconds sooner. The proof
+ * still waits for two missed renewals.
  */
 export function mayBeginEarly({ pulse, guards }: Runner, name: string, request: Request): boolean {
   const isActing = request.by === "controller" && !request.isDryRun;

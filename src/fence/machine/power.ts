@@ -3,7 +3,7 @@ import { messageOf } from "../../text/errors.ts";
 import { listed } from "../../text/words.ts";
 import type { PowerMethod, Sight } from "../ports.ts";
 import { planPower } from "../rules/freeing.ts";
-import { overdueAfter, silentAfter } from "../rules/pulse.ts";
+import { goneAfter, overdueAfter, silentAfter } from "../rules/pulse.ts";
 import type { Attempt, Fence } from "../state.ts";
 import { giveUp } from "./give-up.ts";
 import { prove } from "./release.ts";
@@ -11,6 +11,7 @@ import { MOVED, type Outcome, type Runner, turnOf, waiting } from "./runner.ts";
 
 /** A renewal that left just before the power went may take this long to land. */
 export const IN_FLIGHT = SECOND;
+const READS_ON = "its device still reads on";
 const WITNESSES = "checking that the other nodes still have power";
 
 /** How long the other nodes have to renew their Leases. One whose API server we switched off must first reconnect. */
@@ -21,13 +22,9 @@ export function witnessTime(beats: Sight["beats"], attempt?: Attempt): number {
   return Math.max(mayReconnect ? silentAfter() : 0, overdueAfter(interval)) + Math.max(interval, 5 * SECOND);
 }
 
-export function isOverdue({ guards, pulse }: Runner, node: string): boolean {
-  return guards.silence(pulse, node) >= overdueAfter(pulse.interval(node));
-}
-
 /** Why the device cannot be said to be off. */
 async function whyNotOff(method: PowerMethod): Promise<string | undefined> {
-  return method.status().then((power) => (power === "off" ? undefined : "its device still reads on"), messageOf);
+  return method.status().then((power) => (power === "off" ? undefined : READS_ON), messageOf);
 }
 
 function attemptOf({ attempt }: Fence): Attempt {
@@ -79,20 +76,20 @@ async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod):
   }
   const { at, beats } = memo.baseline;
 
+  const hasTime = runner.world.now() - at < witnessTime(sight.beats, fence.attempt);
   const unheard = runner.guards.unheardWitnesses(beats, sight.beats, [...excused, node]);
   if (unheard.length > 0) {
-    if (runner.world.now() - at < witnessTime(sight.beats, fence.attempt)) return waiting(WITNESSES);
+    if (hasTime) return waiting(WITNESSES);
     const fell = `${listed(unheard)} fell silent`;
     if (!wasOn) return giveUp(runner, fence, `${fell} too, so the device that reads off may be theirs`);
     return switchBack(runner, fence, method, `${fell} when the device was switched off, so the plugs may be swapped`);
   }
 
   const isAlive = sight.beats.get(node)?.version !== beats.get(node)?.version;
-  // With a device that was on, the silence was long before we began. One that was off may have been sent "off" early.
-  const isTooSoon = wasOn
-    ? runner.pulse.quiet(node) < overdueAfter(runner.pulse.interval(node))
-    : !isOverdue(runner, node);
-  if (!failure && !isAlive && isTooSoon) return waiting("checking that it stays silent");
+  if (!failure && !isAlive && isTooSoon(runner, node, wasOn)) {
+    if (hasTime || wasOn) return waiting("checking that it stays silent");
+    return giveUp(runner, fence, "the other nodes could not be heard throughout", { mayRepeat: true });
+  }
   const notOff = failure ?? (await whyNotOff(method));
   if (!notOff && isAlive) {
     return switchBack(
@@ -104,10 +101,18 @@ async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod):
   }
   runner.cut = undefined;
   const target = sight.nodes.find(({ metadata }) => metadata.uid === fence.uid);
-  if (notOff || !target) return giveUp(runner, fence, notOff ?? "the node is gone", { mayRepeat: wasInterrupted });
+  // A machine that was off and has been switched on says nothing against the method.
+  const mayRepeat = wasInterrupted || (!wasOn && notOff === READS_ON);
+  if (notOff || !target) return giveUp(runner, fence, notOff ?? "the node is gone", { mayRepeat });
   const plan = planPower(target, sight.nodes, await runner.world.cluster.holdings(node));
   const proof = { kind: "agent", method: method.id, by: method.label, beat: beats.get(node)?.version } as const;
   return prove(runner, fence, fence, { target, proof, plan });
+}
+
+/** A device that was off already may be the wrong one, and only the node's own silence speaks against that. */
+function isTooSoon({ guards, pulse }: Runner, node: string, wasOn: boolean | undefined): boolean {
+  const interval = pulse.interval(node);
+  return wasOn ? pulse.quiet(node) < overdueAfter(interval) : guards.silence(pulse, node) < goneAfter(interval);
 }
 
 /** Undoes our own "off", and has the method distrusted until a person has looked. */

@@ -16,6 +16,11 @@ export function overdueAfter(interval = USUAL_INTERVAL): number {
   return Math.max(1.5 * interval, interval + 5 * SECOND);
 }
 
+/** A kubelet that has let this much time go by has missed two renewals, which no passing hitch explains. */
+export function goneAfter(interval = USUAL_INTERVAL): number {
+  return Math.max(2 * lateAfter(interval), overdueAfter(interval));
+}
+
 /** Longer than the 45 s that a healthy kubelet may need to give up a dead connection. */
 export function silentAfter(interval = USUAL_INTERVAL): number {
   return Math.max(5 * interval, overdueAfter(interval));
@@ -75,7 +80,8 @@ export class Pulse {
   straggler(): string | undefined {
     const late: string[] = [];
     for (const [name, { beat }] of this.#tracks) {
-      if (this.isHeard(name) && this.quiet(name) >= lateAfter(beat.interval)) late.push(name);
+      const isLate = this.isHeard(name) && this.quiet(name) >= lateAfter(beat.interval);
+      if (isLate && !this.leftovers.has(name)) late.push(name);
     }
     return late.length === 1 ? late[0] : undefined;
   }
