@@ -23,6 +23,7 @@ const LONGEST_REST = MINUTE;
 const RETRY = SECOND;
 /** The least time between two plans, so that a burst of changes gets one. */
 const BREATH = 50;
+const LONGEST_BREATH = 3 * SECOND;
 /** While the pods of a group fail one by one, the reasons to leave them change. */
 const HOLD_SETTLES = 2 * SECOND;
 
@@ -123,7 +124,7 @@ export class Healer {
         return client.now() + RETRY;
       });
       // A plan weighs every stuck pod, so with thousands of them it is made less often.
-      await pause(Math.min(SECOND, Math.max(BREATH, this.holds.length)), signal);
+      await pause(Math.min(LONGEST_BREATH, Math.max(BREATH, this.holds.length)), signal);
       const nextAt = Math.min(restedAt, replanAt ?? restedAt);
       do await this.#alarm.wait(Math.min(IDLE, nextAt - client.now()), signal);
       while (!signal.aborted && client.now() < nextAt && this.#basis() === basis);

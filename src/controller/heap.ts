@@ -1,9 +1,9 @@
 import { setFlagsFromString } from "node:v8";
 
-/**
- * Left alone, V8 lets the heap grow to several times what is in use before it collects. A controller runs for months
- * under a memory limit, so it collects sooner.
- */
+/** A controller runs for months under a memory limit, and V8's defaults suit neither. */
 export function keepHeapSmall(): void {
-  setFlagsFromString("--heap-growing-percent=25");
+  // Left alone, the heap grows to several times what is in use before it is collected.
+  setFlagsFromString("--heap-growing-percent=35");
+  // The first list teaches V8 that records last. Most parts of later ones are dropped at once, for equal ones.
+  setFlagsFromString("--no-allocation-site-pretenuring");
 }

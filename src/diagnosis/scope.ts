@@ -45,8 +45,10 @@ export function isSuspect(object: Slim): boolean {
 export function subjectsOf(view: View, { namespace, selector, targets }: Scope): ObjectRef[] {
   const objects = targets ? targets.flatMap((target) => beneath(view, target)) : suspects(view, namespace);
   const unseen = targets || selector ? [] : unseenOwners(view, namespace);
-  const chosen = objects.filter((object) => !selector || matchesLabels(object.metadata.labels, selector));
-  return [...new Map([...chosen.map(refOf), ...unseen].map((subject) => [refKey(subject), subject])).values()];
+  const chosen = [...new Set(objects)].filter((object) => !selector || matchesLabels(object.metadata.labels, selector));
+  const subjects = chosen.map(refOf);
+  if (unseen.length === 0) return subjects;
+  return [...new Map([...subjects, ...unseen].map((subject) => [refKey(subject), subject])).values()];
 }
 
 function suspects(view: View, namespace: string | undefined): Slim[] {

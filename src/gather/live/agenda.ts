@@ -31,13 +31,13 @@ const NEVER = Number.POSITIVE_INFINITY;
 /** Changes come in bursts, and one pass serves a burst. */
 const GATHER_MS = 25;
 /** Under steady change it waits a few times as long as the last pass took, up to this. */
-const LONGEST_GATHER_MS = 200;
+const LONGEST_GATHER_MS = 150;
 /** Work between two turns of the event loop. It grows with those turns, so that a backlog of changes cannot starve it. */
 const SLICE_MS = 10;
 const LONGEST_SLICE_MS = 100;
 /** Some pod or node changes all the time, so tasks in no hurry get at most this share of the time, in short turns. */
 const BROAD_SHARE = 1 / 20;
-const TURN_MS = 200;
+const TURN_MS = 100;
 const BROAD_EVERY = SECOND;
 const RETRY_MS = 5 * SECOND;
 

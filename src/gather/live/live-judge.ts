@@ -31,6 +31,8 @@ export interface LiveJudgeOptions {
 interface Entry extends Task {
   subject: ObjectRef;
   judgement?: Judgement;
+  /** The last search for subjects that found it. */
+  round?: number;
 }
 
 /** Holds the current judgement of each suspect in scope. It stops with its LiveStore. */
@@ -40,6 +42,7 @@ export class LiveJudge {
   readonly #agenda: Agenda;
   readonly #entries = new Map<string, Entry>();
   #scopeGaps: Gap[] = [];
+  #rounds = 0;
 
   /** Make it once `live` is ready. */
   constructor(live: LiveStore, options: LiveJudgeOptions) {
@@ -93,10 +96,13 @@ export class LiveJudge {
     const { gaps } = view.trail;
     return () => {
       this.#scopeGaps = [...gaps.values()];
-      const wanted = new Map(subjects.map((subject) => [refKey(subject), subject]));
-      for (const [key, subject] of wanted) if (!this.#entries.has(key)) this.#follow(key, subject);
+      const round = ++this.#rounds;
+      for (const subject of subjects) {
+        const key = refKey(subject);
+        (this.#entries.get(key) ?? this.#follow(key, subject)).round = round;
+      }
       for (const [key, entry] of this.#entries) {
-        if (wanted.has(key)) continue;
+        if (entry.round === round) continue;
         this.#entries.delete(key);
         this.#agenda.remove(entry);
         this.#publish(entry, undefined);
@@ -104,7 +110,7 @@ export class LiveJudge {
     };
   }
 
-  #follow(key: string, subject: ObjectRef): void {
+  #follow(key: string, subject: ObjectRef): Entry {
     const entry: Entry = {
       subject,
       run: (view) => {
@@ -114,6 +120,7 @@ export class LiveJudge {
     };
     this.#entries.set(key, entry);
     this.#agenda.add(entry);
+    return entry;
   }
 
   #publish(entry: Entry, judgement: Judgement | undefined): void {
