@@ -1,6 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { Script } from "node:vm";
 
 /** Compiled code suits only the Node that compiled it. */
@@ -19,17 +18,40 @@ export function scriptOf(chunk: string, cachedData?: Buffer): Script {
   return new Script(text, { filename: chunk, cachedData });
 }
 
-/** Loads chunks with the code that the build compiled. Compiling them is a fifth of a short command's time. */
+/**
+ * Loads chunks with the code that the build compiled, and without Node's search for each: together those are a
+ * quarter of a short command's time.
+ */
 export function useCodeCache(dist: string): void {
-  const cache = codeCacheOf(dist);
   // The standalone executable has no chunks, and no `extensions`.
   const loaders: NodeJS.Require["extensions"] | undefined = require.extensions;
-  const plain = loaders?.[".js"];
-  if (!plain || !existsSync(cache)) return;
-  loaders[".cjs"] = (module, chunk): unknown => {
+  if (!loaders) return;
+  const [folder, cache] = [join(dist, "chunks"), codeCacheOf(dist)];
+  const hasCache = existsSync(cache);
+  const loaded = new Map<string, { exports: object }>();
+
+  function load(request: string): unknown {
+    if (!request.startsWith("./")) return require(request);
+    const known = loaded.get(request);
+    if (known) return known.exports;
+    const chunk = join(folder, request);
+    // The entry has loaded a few in Node's way, and there must be one of each.
+    const early = require.cache[chunk];
+    const module = early?.loaded ? early : { exports: {} };
+    loaded.set(request, module);
+    if (module !== early) run(chunk, module);
+    return module.exports;
+  }
+
+  function run(chunk: string, module: { exports: object }): void {
     const compiled = compiledPathOf(cache, chunk);
-    if (!existsSync(compiled)) return plain(module, chunk);
-    const run = scriptOf(chunk, readFileSync(compiled)).runInThisContext();
-    return run.call(module.exports, module.exports, createRequire(chunk), module, chunk, dirname(chunk));
+    const script = scriptOf(chunk, hasCache && existsSync(compiled) ? readFileSync(compiled) : undefined);
+    script.runInThisContext().call(module.exports, module.exports, load, module, chunk, folder);
+    // Each export is behind two getters, and none ever changes.
+    module.exports = { ...module.exports };
+  }
+
+  loaders[".cjs"] = (module, chunk): void => {
+    module.exports = load(`./${basename(chunk)}`);
   };
 }

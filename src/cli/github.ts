@@ -1,4 +1,3 @@
-import { appendFile } from "node:fs/promises";
 import { type Failure, renderAnnotations, renderSummary, withoutWorkflowCommands } from "../report/github.ts";
 import { messageOf } from "../text/errors.ts";
 import { oneLine } from "../text/escape.ts";
@@ -19,6 +18,7 @@ export async function tellGitHub(failure: Failure): Promise<void> {
   err.write(renderAnnotations(failure));
   const summary = process.env.GITHUB_STEP_SUMMARY;
   if (!summary) return;
+  const { appendFile } = await import("node:fs/promises");
   await appendFile(summary, renderSummary(failure)).catch((error: unknown) => {
     err.line(`unstick: cannot write the job summary: ${oneLine(messageOf(error))}`);
   });

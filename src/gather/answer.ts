@@ -1,5 +1,6 @@
 import { hasStatus } from "../kube/errors.ts";
 import type { Slim } from "../model/kinds.ts";
+import type { UnreadEvent } from "../view/backlog.ts";
 import type { Query } from "../view/query.ts";
 
 /** All that a query holds, or why that could not be read. */
@@ -8,6 +9,8 @@ export type Answer = Found | { query: Query; gap: string };
 export interface Found {
   query: Query;
   items: Slim[];
+  /** The rest of the items. */
+  unread?: UnreadEvent[];
 }
 
 export const FORBIDDEN = "no right to read";

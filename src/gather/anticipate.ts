@@ -1,6 +1,8 @@
 import type { Pod } from "../model/kinds.ts";
 import { controllerOf } from "../model/ref.ts";
 import { type Query, queryKey } from "../view/query.ts";
+import { allowanceOf } from "./requests.ts";
+import type { Lookout } from "./sift.ts";
 
 /** With fewer pods than this, a round of reasoning costs next to nothing. */
 const MANY = 20;
@@ -12,6 +14,18 @@ const MANY = 20;
 export function anticipate(pods: readonly Pod[]): Query[] {
   const questions = pods.length < MANY ? [] : pods.flatMap(questionsAbout);
   return [...new Map(questions.map((query) => [queryKey(query), query])).values()];
+}
+
+/** Asks while the Pending pods still stream in. The list of all Events takes longest, so it is begun first. */
+export function anticipating(ask: (queries: Query[]) => void): Lookout {
+  const namespaces = new Set<string | undefined>();
+  const most = allowanceOf("Event").namespaces;
+  return {
+    onWaiting({ metadata }) {
+      if (namespaces.size <= most && namespaces.add(metadata.namespace).size > most) ask([{ kind: "Event" }]);
+    },
+    onAllWaiting: (pods) => ask(anticipate(pods).filter(({ kind }) => kind !== "Event" || namespaces.size <= most)),
+  };
 }
 
 function questionsAbout(pod: Pod): Query[] {

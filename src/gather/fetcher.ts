@@ -1,12 +1,12 @@
 import type { Client, ReadOptions } from "../kube/client.ts";
 import { hasStatus, RequestError, StatusError } from "../kube/errors.ts";
-import type { Kind, Node, Pod, Slim } from "../model/kinds.ts";
+import type { Kind, Node, Slim } from "../model/kinds.ts";
 import { enclosingKeys, type Query, queryKey } from "../view/query.ts";
 import { type Answer, FORBIDDEN, type Found, gapOf } from "./answer.ts";
 import { Logs } from "./logs.ts";
 import { findByHash, siftReplicaSets } from "./replica-sets.ts";
 import { type Allowance, allowanceOf, choose, isSiftable, narrowest, request } from "./requests.ts";
-import { siftPods } from "./sift.ts";
+import { type Lookout, siftPods } from "./sift.ts";
 import { Source, unlessFailed } from "./source.ts";
 
 /** Where lists are forbidden nothing can stand in for single reads, so they are capped instead. */
@@ -30,8 +30,7 @@ export interface Tally {
 export class Fetcher {
   /** Whether the server has answered at all, if only with a refusal. */
   reached = false;
-  /** Hears of the cluster's Pending pods, well before the whole answer on its unsettled ones. */
-  onWaiting: (pods: Pod[]) => void = () => {};
+  lookout: Lookout | undefined;
   readonly #source: Source;
   readonly #logs: Logs;
   readonly #cached: boolean;
@@ -109,9 +108,11 @@ export class Fetcher {
   }
 
   async #read(query: Query): Promise<Found> {
+    const isAllEvents = queryKey(query) === queryKey({ kind: "Event" });
+    if (isAllEvents && this.#cached) return { query, ...(await this.#source.allEvents()) };
     if (!isSiftable(query)) return { query, items: await request(this.#source, query) };
     const sift = (): Promise<Slim[] | undefined> =>
-      query.kind === "Pod" ? siftPods(this.#source, this.#nodes(), this.onWaiting) : siftReplicaSets(this.#source);
+      query.kind === "Pod" ? siftPods(this.#source, this.#nodes(), this.lookout) : siftReplicaSets(this.#source);
     const items = this.#cached ? await sift() : undefined;
     return items ? { query, items } : this.#read({ kind: query.kind });
   }

@@ -1,11 +1,11 @@
 import type { Client } from "../kube/client.ts";
 import { hasStatus } from "../kube/errors.ts";
-import type { Event, Pod } from "../model/kinds.ts";
+import type { Event } from "../model/kinds.ts";
 import { type Query, queryKey } from "../view/query.ts";
 import { Store } from "../view/store.ts";
 import { View } from "../view/view.ts";
 import type { Answer } from "./answer.ts";
-import { anticipate } from "./anticipate.ts";
+import { anticipate, anticipating } from "./anticipate.ts";
 import { Fetcher } from "./fetcher.ts";
 import { isSiftable } from "./requests.ts";
 
@@ -98,19 +98,17 @@ export class Reader {
     const fetcher = this.#fetcher;
     const sweep = needs.find((need): need is Query<"Pod"> => need.kind === "Pod" && isSiftable(need));
     if (!sweep || this.#options.fresh) return this.#fetch(fetcher, needs);
-    const lookAhead = (pods: Pod[]): Promise<void> =>
+    const lookAhead = (queries: Query[]): Promise<void> =>
       this.#fetch(
         fetcher,
-        anticipate(pods).filter((query) => !this.#store.covers(query)),
+        queries.filter((query) => !this.#store.covers(query)),
       );
-    let early: Promise<unknown> | undefined;
-    fetcher.onWaiting = (pods) => {
-      // What it fails to fetch is asked for again below.
-      early = lookAhead(pods).catch(() => {});
-    };
+    const early: Promise<unknown>[] = [];
+    // What it fails to fetch is asked for again below.
+    fetcher.lookout = anticipating((queries) => early.push(lookAhead(queries).catch(() => {})));
     await this.#fetch(fetcher, needs);
-    await early;
-    await lookAhead(this.#store.select(sweep));
+    await Promise.all(early);
+    await lookAhead(anticipate(this.#store.select(sweep)));
   }
 
   async #fetch(fetcher: Fetcher, needs: Query[]): Promise<void> {
@@ -141,6 +139,7 @@ export class Reader {
       }
     }
     for (const item of answer.items) this.#store.put(item);
+    for (const event of answer.unread ?? []) this.#store.putUnread(event);
     this.#store.cover(query);
   }
 }

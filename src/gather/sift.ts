@@ -13,6 +13,12 @@ const RUNNING = "status.phase=Running";
 const FINISHED = "status.phase!=Running,status.phase!=Pending,status.phase!=Unknown";
 const THE_REST = "status.phase!=Running,status.phase!=Succeeded,status.phase!=Failed";
 
+/** Hears of the cluster's Pending pods, well before the whole answer on its unsettled ones. */
+export interface Lookout {
+  onWaiting(pod: Pod): void;
+  onAllWaiting(pods: Pod[]): void;
+}
+
 /**
  * Every unsettled pod of the cluster, and a few others, without reading the healthy. Nothing when a list of all pods
  * is the better or the only way.
@@ -23,12 +29,12 @@ const THE_REST = "status.phase!=Running,status.phase!=Succeeded,status.phase!=Fa
 export async function siftPods(
   source: Source,
   nodes: Promise<Node[] | undefined>,
-  onWaiting: (pods: Pod[]) => void,
+  lookout: Lookout | undefined,
 ): Promise<Pod[] | undefined> {
   const isOfInterest = (pod: Pod): boolean => isTerminating(pod) || mayBeRejected(pod, source.now());
   const [waiting, finished, rows, known] = await Promise.all([
-    source.list("Pod", { fieldSelector: THE_REST }).then((pods) => {
-      onWaiting(pods);
+    source.list("Pod", { fieldSelector: THE_REST, onItem: lookout?.onWaiting }).then((pods) => {
+      lookout?.onAllWaiting(pods);
       return pods;
     }),
     source.list("Pod", { fieldSelector: FINISHED, metadataOnly: true, keep: isOfInterest }),

@@ -3,9 +3,11 @@ import type { Client, ReadOptions } from "../kube/client.ts";
 import { RequestError } from "../kube/errors.ts";
 import type { Kind, Slim } from "../model/kinds.ts";
 import { slim } from "../model/slim.ts";
+import type { UnreadEvent } from "../view/backlog.ts";
 import type { Query } from "../view/query.ts";
 import { addressOf, isLean, isMetadataOnly } from "./address.ts";
 import { readReleases } from "./releases.ts";
+import { WireEvent } from "./wire/event.ts";
 import { decoderFor } from "./wire/kinds.ts";
 
 export interface Selection<K extends Kind> {
@@ -15,6 +17,8 @@ export interface Selection<K extends Kind> {
   metadataOnly?: boolean;
   /** Others are dropped as they stream in. */
   keep?(object: Slim<K>): boolean;
+  /** Sees each as it streams in, perhaps twice. */
+  onItem?(object: Slim<K>): void;
 }
 
 /** A row of what `kubectl get` prints, by the column's name. Empty for a column that the server does not print. */
@@ -24,6 +28,8 @@ export type Row = (column: string) => string;
 const AT_ONCE = 8;
 /** Each page is a round trip. Items stream, so a large page takes no memory here. */
 const PAGE_SIZE = 5000;
+/** An Event is an eighth of the size of a pod, and the server has no cache of them that would ignore the limit. */
+const EVENTS_A_PAGE = 20_000;
 /** A pod's spec can name anything, but no object has a name like these. */
 const IMPOSSIBLE_NAME = /^\.{0,2}$|[/%]/;
 
@@ -73,11 +79,33 @@ export class Source {
         onRestart: () => items.splice(0),
         onItem: (raw) => {
           const object = slim(raw, kind);
-          if (object && keep(object)) items.push(object);
+          if (!object || !keep(object)) return;
+          items.push(object);
+          selection.onItem?.(object);
         },
       }),
     );
     return items;
+  }
+
+  /** The whole cluster's. They are left unread, unless the server answers in JSON. */
+  async allEvents(): Promise<{ items: Slim[]; unread: UnreadEvent[] }> {
+    const [items, unread]: [Slim[], UnreadEvent[]] = [[], []];
+    await this.#limit(() =>
+      this.#client.list<unknown>(addressOf("Event"), {
+        ...this.#options,
+        lean: true,
+        fromProtobuf: (bytes) => new WireEvent(bytes),
+        pageSize: EVENTS_A_PAGE,
+        onRestart: () => [items.splice(0), unread.splice(0)],
+        onItem: (item) => {
+          if (item instanceof WireEvent) return void unread.push(item);
+          const event = slim(item, "Event");
+          if (event) items.push(event);
+        },
+      }),
+    );
+    return { items, unread };
   }
 
   releases(query: Query): Promise<Slim<"HelmRelease">[]> {

@@ -9,3 +9,13 @@ export function groupedBy<T>(items: Iterable<T>, keyOf: (item: T) => string): [T
   }
   return [...groups.values()];
 }
+
+/** The value under a key, which is made if there is none. */
+export function entry<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = make();
+    map.set(key, value);
+  }
+  return value;
+}

@@ -57,6 +57,10 @@ export function enclosingKeys(query: Query): string[] {
   return keys;
 }
 
+export function aboutKeyOf({ involvedObject }: Pick<Slim<"Event">, "involvedObject">): string {
+  return `${involvedObject?.kind}/${involvedObject?.name}`;
+}
+
 export type IndexEntry = [by: Index, key: string];
 
 export function indexEntries(object: Slim): IndexEntry[] {
@@ -74,7 +78,7 @@ export function indexEntries(object: Slim): IndexEntry[] {
     if (!isSettled(object)) add("unsettled", object.spec?.nodeName ?? "");
     for (const claim of claimNamesOf(object)) add("claim", claim);
   } else if (object.kind === "Event") {
-    add("about", `${object.involvedObject?.kind}/${object.involvedObject?.name}`);
+    add("about", aboutKeyOf(object));
   } else if (object.kind === "VolumeAttachment") {
     add("node", object.spec?.nodeName);
     add("volume", object.spec?.source?.persistentVolumeName);

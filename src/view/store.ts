@@ -1,4 +1,6 @@
 import type { Kind, Slim } from "../model/kinds.ts";
+import { entry } from "../text/collections.ts";
+import { Backlog, type UnreadEvent } from "./backlog.ts";
 import { enclosingKeys, type Index, indexEntries, type Query, queryKey } from "./query.ts";
 
 /** The objects of one kind, by namespace and name, and by index and key. */
@@ -21,6 +23,13 @@ export class Store {
   readonly #covered = new Map<string, Query>();
   readonly #refused = new Map<string, Refusal>();
   readonly #declined = new Map<string, Refusal>();
+  #backlog: Backlog | undefined;
+
+  /** As `put`, at the time when it is first asked for. It must be the last word on that Event. */
+  putUnread(event: UnreadEvent): void {
+    this.#backlog ??= new Backlog();
+    this.#backlog.add(event);
+  }
 
   /** Returns the record that this one replaces. It takes that one's place, so what came sorted is quick to sort. */
   put<T extends Slim>(object: T): T | undefined {
@@ -38,6 +47,7 @@ export class Store {
   }
 
   delete<K extends Kind>(kind: K, name: string, namespace = ""): Slim<K> | undefined {
+    if (kind === "Event") this.#catchUp(namespace);
     const { named, indexed } = this.#shelf(kind);
     const names = named.get(namespace);
     const object = names?.get(name);
@@ -49,11 +59,31 @@ export class Store {
   }
 
   get<K extends Kind>(kind: K, name: string, namespace = ""): Slim<K> | undefined {
+    if (kind === "Event") this.#catchUp(namespace);
     return this.#shelves.get(kind)?.named.get(namespace)?.get(name) as Slim<K> | undefined;
   }
 
   /** What is held of a query's answer, in no particular order. */
-  select<K extends Kind>({ kind, namespace, name, by, key }: Query<K>): Slim<K>[] {
+  select<K extends Kind>(query: Query<K>): Slim<K>[] {
+    if (query.kind === "Event") this.#catchUp(query.namespace, query.key);
+    return this.#selectRead(query);
+  }
+
+  /** Whether a record of a query's answer passes a test. It decodes no more of them than it must. */
+  some<K extends Kind>(query: Query<K>, test: (object: Slim<K>) => boolean): boolean {
+    if (query.kind !== "Event" || query.name !== undefined) return this.select(query).some(test);
+    for (const event of this.#backlog?.take(query.namespace, query.key) ?? []) {
+      this.put(event);
+      if (test(event as Slim<K>)) return true;
+    }
+    return this.#selectRead(query).some(test);
+  }
+
+  #catchUp(namespace?: string, about?: string): void {
+    for (const event of this.#backlog?.take(namespace, about) ?? []) this.put(event);
+  }
+
+  #selectRead<K extends Kind>({ kind, namespace, name, by, key }: Query<K>): Slim<K>[] {
     const { named, indexed } = this.#shelf(kind);
     if (name !== undefined) {
       const object = this.get(kind, name, namespace);
@@ -126,13 +156,4 @@ function unindex(indexed: Shelf["indexed"], object: Slim): void {
     members?.delete(object);
     if (members?.size === 0) indexed.get(by)?.delete(key);
   }
-}
-
-function entry<K, V>(map: Map<K, V>, key: K, make: () => V): V {
-  let value = map.get(key);
-  if (value === undefined) {
-    value = make();
-    map.set(key, value);
-  }
-  return value;
 }

@@ -73,6 +73,13 @@ export class View {
     });
   }
 
+  /** Whether a record of a query's answer is known to pass a test. */
+  some<K extends Kind>(query: Query<K>, test: (object: Slim<K>) => boolean): boolean {
+    this.#noteRead(queryKey(query));
+    this.#isAnswered(query);
+    return this.#store.some(query, test);
+  }
+
   /** What happens to be known of a query's answer, without asking for the rest. */
   held<K extends Kind>(query: Query<K>): Slim<K>[] {
     this.#noteRead(queryKey(query));

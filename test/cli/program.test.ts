@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
@@ -89,8 +89,10 @@ test("a command loads only the code that it uses", async () => {
     "prom-client/",
   ];
   const loaded = async (...args: string[]) => {
-    const { stderr } = await unstick(args, { env: { NODE_DEBUG: "module" } });
-    const code = [...stderr.matchAll(/ load "([^"]+)"/g)].map((match) => readFileSync(match[1]!, "utf8"));
+    const folder = scratchFolder();
+    await unstick(args, { env: { NODE_V8_COVERAGE: folder } });
+    const scripts = readFileSync(join(folder, readdirSync(folder)[0]!), "utf8").matchAll(/chunks\/[\w-]+\.cjs/g);
+    const code = [...scripts].map(([chunk]) => readFileSync(join(CLI, "..", chunk), "utf8"));
     return signs.filter((sign) => code.some((text) => text.replaceAll("\\\n", "").includes(sign)));
   };
   expect(await loaded("--version")).toEqual([]);

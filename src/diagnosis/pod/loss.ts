@@ -57,5 +57,5 @@ function areKeptSince(view: View, pod: Pod, own: readonly Event[], start: number
   // A pod with no event at all says more about the input than about the kubelet.
   if (own.length === 0) return false;
   if (!view.hasLasted(start, SHORTEST_EVENT_LIFE)) return true;
-  return view.list({ kind: "Event", namespace: pod.metadata.namespace }).items.some(vouches);
+  return view.some({ kind: "Event", namespace: pod.metadata.namespace }, vouches);
 }

@@ -69,7 +69,8 @@ export class OnDemand {
       return;
     }
     for (const object of store.select(query)) this.#delete(object);
-    answer.items = answer.items.filter((item) => !isWatched(item));
+    const events = (answer.unread?.splice(0) ?? []).flatMap((event) => event.read() ?? []);
+    answer.items = [...answer.items, ...events].filter((item) => !isWatched(item));
     for (const item of answer.items) {
       const held = store.get(item.kind, item.metadata.name, item.metadata.namespace);
       if (!held || !isWatched(held)) store.put(item);

@@ -1,30 +1,8 @@
 import { decoderOf, type Message } from "../../kube/protobuf/decode.ts";
 import type { Kind } from "../../model/kinds.ts";
 import { condition, labelSelector, metadata } from "./common.ts";
+import { event } from "./event.ts";
 import { pod } from "./pod.ts";
-
-const involvedObject: Message = {
-  kind: [1, "text"],
-  namespace: [2, "text"],
-  name: [3, "text"],
-  uid: [4, "text"],
-  fieldPath: [7, "text"],
-};
-
-const event: Message = {
-  metadata: [1, metadata],
-  involvedObject: [2, involvedObject],
-  reason: [3, "text"],
-  message: [4, "text"],
-  source: [5, { component: [1, "text"], host: [2, "text"] }],
-  firstTimestamp: [6, "time"],
-  lastTimestamp: [7, "time"],
-  count: [8, "count"],
-  type: [9, "text"],
-  eventTime: [10, "microTime"],
-  series: [11, { count: [1, "count"], lastObservedTime: [2, "microTime"] }],
-  reportingComponent: [14, "text"],
-};
 
 const replicatedSpec: Message = {
   replicas: [1, "integer"],

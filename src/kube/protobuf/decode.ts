@@ -13,6 +13,15 @@ type Read = (reader: Reader) => unknown;
 type Fields = Record<string, unknown>;
 
 class Reader extends PbfReader {
+  /** Making a reader takes longer than reading a small message. */
+  over(bytes: Buffer): this {
+    this.buf = bytes;
+    this.length = bytes.length;
+    this.pos = 0;
+    this._valueStart = -1;
+    return this;
+  }
+
   /** Buffer is several times faster at this than the library. */
   override readString(): string {
     const length = this.readVarint();
@@ -47,9 +56,10 @@ const readIntOrString = nested({ isString: [1, "boolean"], integer: [2, "integer
 /** Makes what reads a message as the object that its JSON would be, less the fields that are not named. */
 export function decoderOf<T = unknown>(message: Message): (bytes: Buffer) => T {
   const read = fieldsOf(message);
+  const reader = new Reader(new Uint8Array());
   return (bytes) => {
     try {
-      return read(new Reader(bytes), bytes.length) as T;
+      return read(reader.over(bytes), bytes.length) as T;
     } catch {
       throw garbled();
     }
