@@ -15,7 +15,7 @@ import { startController } from "./support/controller.ts";
 import { addPods, fill, keepAlive, startApiServer } from "./support/fill.ts";
 import { type Layout, layoutOf, troubleIn } from "./support/layout.ts";
 import { compare, costOf, printCosts, printMachine, target, UNSTICK, usageOf } from "./support/measure.ts";
-import { rivals } from "./support/rivals.ts";
+import { BARE_REQUEST, rivals } from "./support/rivals.ts";
 
 const { values } = parseArgs({
   options: {
@@ -29,6 +29,8 @@ const KUBECTL = "kubectl get pods -A";
 const WHY = "unstick why -A";
 /** Two of the controller's refreshes. */
 const IDLE = 60 * SECOND;
+/** By then it has dropped the Events of healthy pods, and V8 has given back the memory of its start. */
+const SETTLING = 150 * SECOND;
 
 async function whyAll(lab: Lab, title: string, most: number, others: Record<string, Command> = {}): Promise<number> {
   const kubectl = [lab.tools.kubectl, "get", "pods", "-A"] as const;
@@ -60,7 +62,11 @@ async function whyOne(lab: Lab, layout: Layout): Promise<void> {
   const stuck = layout.pods.find(({ state }) => state === "no-image");
   const where = ["-n", `${stuck?.app.namespace}`, `pod/${stuck?.name}`];
   const [kubectl, why] = ["kubectl get pod NAME", "unstick why pod/NAME"];
-  const commands = { [kubectl]: [lab.tools.kubectl, "get", ...where], [why]: [...UNSTICK, "why", ...where] } as const;
+  const commands = {
+    [kubectl]: [lab.tools.kubectl, "get", ...where],
+    [why]: [...UNSTICK, "why", ...where],
+    "Node alone, making one request": BARE_REQUEST,
+  } as const;
   const costs = await compare(commands, 5 * runs, lab.env);
   printCosts("One stuck pod", costs);
   target(`${why} over ${kubectl}`, Number(costs[why]?.wall) / Number(costs[kubectl]?.wall), 2);
@@ -69,7 +75,7 @@ async function whyOne(lab: Lab, layout: Layout): Promise<void> {
 async function idleController(lab: Lab, size: string, mostMemory: number): Promise<void> {
   const controller = await startController(["--kubeconfig", lab.kubeconfig]);
   try {
-    await until(() => controller.quietFor() > IDLE / 2, { timeout: 5 * IDLE, what: "the controller to fall idle" });
+    await until(() => controller.quietFor() > SETTLING, { timeout: 3 * SETTLING, what: "the controller to fall idle" });
     const before = usageOf(controller.pid);
     await sleep(IDLE);
     const { cpu, peak } = usageOf(controller.pid);

@@ -15,6 +15,15 @@ const [pods, events] = await Promise.all([api.listPodForAllNamespaces(), api.lis
 console.log(pods.items.length, events.items.length);
 `;
 
+const BARE_SCRIPT = `
+const { clusters: [{ cluster }] } = JSON.parse(require("node:fs").readFileSync(process.env.KUBECONFIG, "utf8"));
+const ca = Buffer.from(cluster["certificate-authority-data"], "base64");
+require("node:https").get(cluster.server + "/version", { ca }, () => process.exit());
+`;
+
+/** The least that any Node program pays to hear from the lab's API server. */
+export const BARE_REQUEST: Command = [process.execPath, "--input-type=commonjs", "-e", BARE_SCRIPT];
+
 /** The official JavaScript client, listing pods and events. It is large, so only this benchmark installs it. */
 async function officialClient(): Promise<Command> {
   const script = join(CLIENT_HOME, "list.mjs");

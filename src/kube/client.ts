@@ -80,6 +80,8 @@ export interface WatchOptions<T> extends Selectors {
   timeoutSeconds: number;
   /** Fail once nothing has arrived for this long. Should exceed `timeoutSeconds`. */
   silenceMs: number;
+  /** Changes may be told this late, several at once, which takes less CPU. */
+  restMs?: number;
   onOpen?(): void;
   onEvent(event: WatchEvent<T>): void;
 }

@@ -11,6 +11,8 @@ export interface MirrorOptions<T> extends Selectors {
   signal?: AbortSignal;
   /** A silent connection is noticed within this long; watches are renewed a little more often. Default 60 s. */
   silenceMs?: number;
+  /** As for a watch. */
+  restMs?: number;
   /** An object was listed, added or changed. */
   onItem(item: T): void;
   /** An object was deleted, or stopped matching the selectors. */
@@ -132,6 +134,7 @@ class ListThenWatch<T> implements Mirror {
         resourceVersion: this.#resourceVersion,
         timeoutSeconds: Math.max(1, Math.floor((this.#silenceMs / 1000) * (0.6 + Math.random() * 0.2))),
         silenceMs: this.#silenceMs,
+        restMs: this.#options.restMs,
         onOpen: () => {
           openedAt = this.#heardAt = performance.now();
           if (resuming) catchUp = setTimeout(connected, CATCH_UP_MS);

@@ -1,5 +1,6 @@
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { addressOf } from "../../src/gather/address.ts";
+import { Reader } from "../../src/gather/reader.ts";
 import { decoderFor, MESSAGES } from "../../src/gather/wire/kinds.ts";
 import { connect } from "../../src/kube/index.ts";
 import type { Message } from "../../src/kube/protobuf/decode.ts";
@@ -53,6 +54,16 @@ test.each(Object.keys(MESSAGES) as Kind[])("a %s has the same record from protob
   // Every number is put to the test. Those of metadata are shared, and tested on a pod.
   const { metadata: _, ...body } = MESSAGES[kind]!;
   expect(unset(kind === "Pod" ? MESSAGES[kind]! : body, protobuf)).toEqual([]);
+});
+
+test("the cluster's Events, left unread, are found by what they are about", async () => {
+  const client = await connect({ kubeconfig: lab.kubeconfig }, { env: {} });
+  onTestFinished(() => client.close());
+  const reader = new Reader(client);
+  await reader.settle((view) => view.some({ kind: "Event" }, () => true));
+  const found = reader.store.select({ kind: "Event", namespace: "default", by: "about", key: "Pod/full" });
+  const json = (await listed("Event")).filter(({ involvedObject }) => involvedObject.name === "full");
+  expect([found.length, new Set(found)]).toEqual([2, new Set(json.map((item) => slim(item, "Event")))]);
 });
 
 test("a refusal reads the same in protobuf as in JSON", async () => {

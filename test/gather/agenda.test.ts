@@ -111,3 +111,19 @@ test("one who read the pods of many nodes keeps few keys, and still sees a chang
   server.put(pod("new"));
   await until(() => counts.at(-1) === 1, soon);
 });
+
+test("a change that a crowd has read holds up no other, and reaches all of the crowd", async () => {
+  const { server, agenda, keep } = await agendaFor(pod("shared", "no-image"), pod("own", "no-image"));
+  const order: string[] = [];
+  const noting = (name: string) => (view: View) => {
+    order.push(name);
+    return phaseOf(name)(view);
+  };
+  const crowd = times(300, () => keep(noting("shared")));
+  keep(noting("own"));
+  await agenda.caughtUp();
+  order.length = 0;
+  for (const name of ["shared", "own"]) server.put(pod(name));
+  await until(() => order.length > 300, soon);
+  expect([order[0], new Set(crowd.map((results) => results.at(-1)))]).toEqual(["own", new Set(["Running"])]);
+});

@@ -270,3 +270,24 @@ describe("ReplicaSets", () => {
     ]);
   });
 });
+
+describe("with stuck pods in many namespaces", () => {
+  const namespaces = times(40, (n) => `team-${n}`);
+  const objects = namespaces.flatMap((each) => [pod("web", "no-image", each), event("web", "no-image", each)]);
+  const countsOfEvents = (view: View) =>
+    view
+      .list({ kind: "Pod", by: "unsettled" })
+      .items.map(({ metadata }) => eventsOf(view, metadata.name, metadata.namespace).items.length);
+
+  test("lists the cluster's Events once", async () => {
+    const { client, asked } = await cluster(...objects);
+    expect(await new Reader(client).settle(countsOfEvents)).toEqual(times(40, () => 1));
+    expect(asked("events")).toEqual(["list events *"]);
+  });
+
+  test("reads them by namespace if that list is forbidden", async () => {
+    const made = await cluster(...objects);
+    made.answer = ({ plural, namespace }) => (plural === "events" && !namespace ? 403 : undefined);
+    expect(await new Reader(made.client).settle(countsOfEvents)).toEqual(times(40, () => 1));
+  });
+});

@@ -189,3 +189,24 @@ describe("list", () => {
     await expect(listed(client)).rejects.toMatchObject({ code: 404 });
   });
 });
+
+test("a watch that rests tells of every change, in order, and ends when the server does", async () => {
+  const line = (serial: number) => `${JSON.stringify({ type: "ADDED", object: { serial, pad: "x".repeat(999) } })}\n`;
+  const { client } = await served(async (response) => {
+    for (let serial = 0; serial < 400; serial++) {
+      response.write(line(serial));
+      // A trickle, a flood, and a trickle again.
+      if (serial < 10 || serial > 390) await new Promise((resolve) => setTimeout(resolve, 15));
+    }
+    response.end();
+  });
+  const serials: number[] = [];
+  await client.watch<{ serial: number }>(PODS, {
+    resourceVersion: "1",
+    timeoutSeconds: 60,
+    silenceMs: 60_000,
+    restMs: 60,
+    onEvent: ({ object }) => serials.push(object.serial),
+  });
+  expect(serials).toEqual([...Array(400).keys()]);
+});

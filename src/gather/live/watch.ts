@@ -3,7 +3,7 @@ import { type Mirror, type MirrorState, mirror } from "../../kube/mirror.ts";
 import type { Kind, Slim } from "../../model/kinds.ts";
 import { lockHolderOf } from "../../model/lock.ts";
 import { slim } from "../../model/slim.ts";
-import { MINUTE } from "../../model/time.ts";
+import { MINUTE, SECOND } from "../../model/time.ts";
 import type { Query } from "../../view/query.ts";
 import { addressOf, isLean, isMetadataOnly } from "../address.ts";
 import type { EventKeeper } from "./event-keeper.ts";
@@ -30,6 +30,8 @@ export interface WatchState extends MirrorState {
  * so they go too.
  */
 const LONGEST_BLINK = 4 * MINUTE;
+/** Renewals are nearly all that happens in a calm cluster, and each leaves a Lease good for far longer than this. */
+const LEASE_REST = SECOND;
 
 /** Keeps the records of one kind, in one namespace or all, as the server has them. */
 export class Watch {
@@ -58,6 +60,7 @@ export class Watch {
       metadataOnly: isMetadataOnly(kind),
       lean: isLean(kind),
       silenceMs,
+      restMs: kind === "Lease" ? LEASE_REST : undefined,
       onItem: (raw) => this.#put(slim(raw, kind)),
       onDeleted: (raw) => this.#remove(slim(raw, kind)),
       onRelistBegan: () => {

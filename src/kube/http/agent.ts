@@ -15,8 +15,13 @@ export interface Route {
   close(): void;
 }
 
-/** Idle connections are dropped before a load balancer or NAT would forget them without a word. */
-const POOL = { keepAlive: true, timeout: 30_000 };
+const POOL = {
+  keepAlive: true,
+  // Idle connections are dropped before a load balancer or NAT would forget them without a word.
+  timeout: 30_000,
+  // An answer that is paused then stops waking the process.
+  highWaterMark: 1,
+};
 
 export async function routeFor(connection: Connection, env: Env): Promise<Route> {
   const server = new URL(connection.server);

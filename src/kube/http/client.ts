@@ -97,7 +97,7 @@ export class HttpClient implements api.Client {
   }
 
   async watch<T>(address: api.Address, options: api.WatchOptions<T>): Promise<void> {
-    const { labelSelector, fieldSelector, resourceVersion, timeoutSeconds, signal, silenceMs } = options;
+    const { labelSelector, fieldSelector, resourceVersion, timeoutSeconds, signal, silenceMs, restMs } = options;
     const query = {
       watch: true,
       allowWatchBookmarks: true,
@@ -113,6 +113,7 @@ export class HttpClient implements api.Client {
       accept: metadataType(options, "PartialObjectMetadata"),
       signal,
       silenceMs,
+      restMs,
       onOpen: () => options.onOpen?.(),
       onData: (chunk) => {
         const lines = (partial + decoder.write(chunk)).split("\n");

@@ -15,9 +15,16 @@ export interface Exchange {
   connectMs: number;
   silenceMs: number;
   totalMs?: number;
+  /** A body that only trickles is read this often, and not as each piece comes. */
+  restMs?: number;
   /** The headers have come. Returns what takes the body. What either throws fails the exchange unchanged. */
   onResponse(response: http.IncomingMessage, sentAt: number): (chunk: Buffer) => void;
 }
+
+/** What would have been held up in one rest, at most. Any socket's buffers take that. */
+const TRICKLE_BYTES = 48 * 1024;
+/** Time to read what has gathered. */
+const DRAIN_MS = 20;
 
 const established = new WeakSet<Socket>();
 
@@ -93,6 +100,7 @@ export function exchange(job: Exchange): Promise<void> {
             quiet.refresh();
           }),
         );
+        if (job.restMs) restBetween(body, job.restMs);
         body.on("end", () => {
           finish();
           resolve();
@@ -100,6 +108,27 @@ export function exchange(job: Exchange): Promise<void> {
       });
     });
   });
+}
+
+/** Each waking costs more than reading a small piece. A busy body is not held up, or its server would give up on us. */
+function restBetween(body: Readable, restMs: number): void {
+  let bytes = 0;
+  let timer: NodeJS.Timeout | undefined;
+  const rest = (): void => {
+    const isBusy = bytes > TRICKLE_BYTES;
+    bytes = 0;
+    if (!isBusy) body.pause();
+    timer = setTimeout(wake, restMs);
+  };
+  const wake = (): void => {
+    timer = undefined;
+    body.resume();
+  };
+  body.on("data", (chunk: Buffer) => {
+    bytes += chunk.length;
+    timer ??= setTimeout(rest, DRAIN_MS);
+  });
+  body.on("close", () => clearTimeout(timer));
 }
 
 function gunzip(): ReturnType<typeof createGunzip> {

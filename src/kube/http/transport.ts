@@ -22,6 +22,7 @@ export interface Call {
   body?: string;
   signal?: AbortSignal;
   silenceMs?: number;
+  restMs?: number;
   /** These two see only a successful answer. */
   onOpen?(): void;
   onData(chunk: Buffer): void;
@@ -123,6 +124,7 @@ export class Transport {
         connectMs: totalMs ?? Math.min(silenceMs, this.reached ? CONNECT_MS : FIRST_CONNECT_MS),
         silenceMs,
         totalMs,
+        restMs: call.restMs,
         onResponse: (response, sentAt) => {
           answer = response;
           this.reached ||= !fromGateway(response);
