@@ -43,7 +43,8 @@ export function object<F extends Record<string, Shape<unknown>>>(fields: F): Sha
 export function array<T>(item: Shape<T>): Shape<T[]> {
   return (value) => {
     if (!Array.isArray(value)) return undefined;
-    const items = value.map((each) => item(each)).filter((each) => each !== undefined);
+    const all = value.map((each) => item(each));
+    const items = all.includes(undefined) ? all.filter((each) => each !== undefined) : (all as T[]);
     return items.length > 0 ? items : undefined;
   };
 }

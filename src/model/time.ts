@@ -1,22 +1,16 @@
+import { remembering } from "../text/collections.ts";
+
 /** Moments are milliseconds since the epoch, and durations are milliseconds. */
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-/** Reasoning reads the same few times again and again, and parsing one is slow. */
-const parsed = new Map<string, number>();
-const MOST_PARSED = 16_384;
+const parseTime = remembering(Date.parse);
 
 /** Nothing for a missing or unreadable time, and for Go's zero time. */
 export function moment(text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  let value = parsed.get(text);
-  if (value === undefined) {
-    if (parsed.size >= MOST_PARSED) parsed.clear();
-    value = Date.parse(text);
-    parsed.set(text, value);
-  }
+  const value = text === undefined ? Number.NaN : parseTime(text);
   return value > 0 ? value : undefined;
 }
 

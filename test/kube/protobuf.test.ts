@@ -62,6 +62,18 @@ test("reads a list wherever its chunks are cut", () => {
   );
 });
 
+test("reads a long list of long and short items", () => {
+  const names = fc.sample(fc.oneof(fc.string({ unit: "binary", maxLength: 3 }), fc.constant("é".repeat(30_000))), {
+    seed: 1,
+    numRuns: 100,
+  });
+  const words = fc.sample(fc.string({ unit: fc.constantFrom("a", "b", "Ã", "©", "é"), maxLength: 6 }), {
+    seed: 1,
+    numRuns: 30_000,
+  });
+  expect(parse(listOf([...names, ...words]), [4096, 1, 50_001]).names).toEqual([...names, ...words]);
+});
+
 test("no list that is cut short passes for a whole one", () => {
   const bytes = listOf(["one", "two"]);
   const trailer = 4;

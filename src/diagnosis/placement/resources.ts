@@ -6,8 +6,13 @@ import type { View } from "../../view/view.ts";
 /** Thousandths, by resource. */
 type Amounts = Map<string, number>;
 
-function amountsOf(quantities: Record<string, string> = {}): Amounts {
-  return new Map(Object.entries(quantities).map(([resource, text]) => [resource, milliQuantity(text)]));
+const ONE_POD = { pods: "1" };
+
+function add(into: Amounts, quantities: Record<string, string> = {}): Amounts {
+  for (const resource of Object.keys(quantities)) {
+    into.set(resource, (into.get(resource) ?? 0) + milliQuantity(quantities[resource]));
+  }
+  return into;
 }
 
 function combine(
@@ -33,15 +38,15 @@ export function requestsOf(pod: Pod): ReadonlyMap<string, number> {
 /** As the scheduler counts: init containers run one at a time, beside the sidecars started before them. */
 function sumOfRequests({ spec }: Pod): Amounts {
   const lasting: Amounts = new Map();
-  const peak: Amounts = new Map();
+  const peaks: Amounts[] = [];
   for (const { resources, restartPolicy } of spec?.initContainers ?? []) {
-    if (restartPolicy === "Always") combine(lasting, amountsOf(resources?.requests));
-    else combine(peak, combine(amountsOf(resources?.requests), lasting), Math.max);
+    if (restartPolicy === "Always") add(lasting, resources?.requests);
+    else peaks.push(combine(add(new Map(), resources?.requests), lasting));
   }
-  for (const { resources } of spec?.containers ?? []) combine(lasting, amountsOf(resources?.requests));
-  combine(lasting, peak, Math.max);
-  combine(lasting, amountsOf(spec?.resources?.requests), (_, forWholePod) => forWholePod);
-  return combine(lasting, amountsOf({ ...spec?.overhead, pods: "1" }));
+  for (const { resources } of spec?.containers ?? []) add(lasting, resources?.requests);
+  for (const peak of peaks) combine(lasting, peak, Math.max);
+  if (spec?.resources) combine(lasting, add(new Map(), spec.resources.requests), (_, forWholePod) => forWholePod);
+  return add(add(lasting, spec?.overhead), ONE_POD);
 }
 
 export interface Shortfall {
@@ -69,7 +74,7 @@ export function beyondRoom(view: View, pod: Pod, node: Node): { lacking: Shortfa
 function shortfalls(pod: Pod, node: Node, used?: Amounts): Shortfall[] {
   const allocatable = node.status?.allocatable;
   if (!allocatable) return [];
-  const capacity = SUMS.get(allocatable) ?? amountsOf(allocatable);
+  const capacity = SUMS.get(allocatable) ?? add(new Map(), allocatable);
   SUMS.set(allocatable, capacity);
   const lacking: Shortfall[] = [];
   for (const [resource, wanted] of requestsOf(pod)) {

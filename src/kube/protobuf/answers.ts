@@ -7,6 +7,8 @@ export const PROTOBUF_OR_JSON = "application/vnd.kubernetes.protobuf,application
 const MAGIC = Buffer.from("k8s\0");
 const [LIST_METADATA, OBJECT_OR_ITEM] = [1, 2];
 const HAS_LENGTH = 2;
+/** The server sends each item in a few small chunks. */
+const BATCH_BYTES = 32 * 1024;
 
 /** No JSON begins with this letter. */
 export function isProtobuf(start: Buffer): boolean {
@@ -26,13 +28,13 @@ interface ListMetadata {
   continue?: string;
 }
 
-/** Takes a list chunk by chunk, and hands over the bytes of each item as it completes. */
+/** Takes a list chunk by chunk, and hands over the bytes of its items, a few at a time. */
 export class ProtobufListParser {
   readonly #onItem: (item: Buffer) => void;
   #held: Buffer[] = [];
   #heldBytes = 0;
   /** Nothing more can be read until so many are held. */
-  #wantedBytes = MAGIC.length;
+  #wantedBytes = 0;
   #hasBegun = false;
   /** How much of the list is still to come. Not known before it begins. */
   #left: number | undefined;
@@ -45,7 +47,10 @@ export class ProtobufListParser {
   write(chunk: Buffer): void {
     this.#held.push(chunk);
     this.#heldBytes += chunk.length;
-    if (this.#heldBytes < this.#wantedBytes) return;
+    if (this.#heldBytes >= Math.max(this.#wantedBytes, BATCH_BYTES)) this.#flush();
+  }
+
+  #flush(): void {
     const bytes = Buffer.concat(this.#held);
     if (!this.#hasBegun && !bytes.subarray(0, MAGIC.length).equals(MAGIC)) throw garbled();
     const rest = bytes.subarray(this.#read(bytes, this.#hasBegun ? 0 : MAGIC.length));
@@ -56,6 +61,7 @@ export class ProtobufListParser {
 
   /** Throws unless the bytes were a whole list, so that no fault passes for a short one. */
   end(): { metadata: ListMetadata } {
+    this.#flush();
     if (this.#left !== 0 || this.#heldBytes > 0 || !this.#metadata) throw garbled();
     return { metadata: this.#metadata };
   }
