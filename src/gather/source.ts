@@ -66,6 +66,13 @@ export class Source {
       keep = () => true,
     } = selection;
     const items: Slim<K>[] = [];
+    const take = (object: Slim<K> | undefined): void => {
+      if (!object || !keep(object)) return;
+      items.push(object);
+      selection.onItem?.(object);
+    };
+    // A short list is read sooner as JSON, which Node parses natively. So is all that a write depends on.
+    const decode = this.#options.cached && !namespace ? decoderFor(kind) : undefined;
     await this.#limit(() =>
       this.#client.list(addressOf(kind, namespace), {
         ...this.#options,
@@ -73,16 +80,10 @@ export class Source {
         labelSelector,
         metadataOnly,
         lean: isLean(kind),
-        // A short list is read sooner as JSON, which Node parses natively. So is all that a write depends on.
-        fromProtobuf: this.#options.cached && !namespace ? decoderFor(kind) : undefined,
         pageSize: PAGE_SIZE,
         onRestart: () => items.splice(0),
-        onItem: (raw) => {
-          const object = slim(raw, kind);
-          if (!object || !keep(object)) return;
-          items.push(object);
-          selection.onItem?.(object);
-        },
+        onItem: (raw) => take(slim(raw, kind)),
+        onProtobuf: decode && ((bytes): void => take(decode(bytes))),
       }),
     );
     return items;
@@ -92,14 +93,13 @@ export class Source {
   async allEvents(): Promise<{ items: Slim[]; unread: UnreadEvent[] }> {
     const [items, unread]: [Slim[], UnreadEvent[]] = [[], []];
     await this.#limit(() =>
-      this.#client.list<unknown>(addressOf("Event"), {
+      this.#client.list(addressOf("Event"), {
         ...this.#options,
         lean: true,
-        fromProtobuf: (bytes) => new WireEvent(bytes),
         pageSize: EVENTS_A_PAGE,
         onRestart: () => [items.splice(0), unread.splice(0)],
+        onProtobuf: (bytes) => unread.push(new WireEvent(bytes)),
         onItem: (item) => {
-          if (item instanceof WireEvent) return void unread.push(item);
           const event = slim(item, "Event");
           if (event) items.push(event);
         },

@@ -42,8 +42,8 @@ export interface ListOptions<T> extends PagingOptions {
   /** Items may come without `metadata.managedFields`, which is much faster. */
   lean?: boolean;
   metadataOnly?: boolean;
-  /** Reads one item's bytes, and so lets the server answer in protobuf. It may still answer in JSON. */
-  fromProtobuf?(item: Buffer): T;
+  /** Lets the server answer in protobuf, and then takes each item in place of `onItem`. It may still answer in JSON. */
+  onProtobuf?(item: Buffer): void;
   /** Called as the answer streams in. Items of built-in kinds carry no `kind` or `apiVersion`. */
   onItem(item: T): void;
 }

@@ -3,7 +3,7 @@ import { addressOf } from "../../src/gather/address.ts";
 import { Reader } from "../../src/gather/reader.ts";
 import { decoderFor, MESSAGES } from "../../src/gather/wire/kinds.ts";
 import { connect } from "../../src/kube/index.ts";
-import type { Message } from "../../src/kube/protobuf/decode.ts";
+import { decoderOf, type Message, Refined } from "../../src/kube/protobuf/decode.ts";
 import type { Kind } from "../../src/model/kinds.ts";
 import { slim } from "../../src/model/slim.ts";
 import { FULL_OBJECTS } from "./support/full-objects.ts";
@@ -27,20 +27,27 @@ beforeAll(async () => {
   }
 });
 
-async function listed(kind: Kind, fromProtobuf?: (item: Buffer) => unknown, as?: string) {
+/** With `decode`, only what the server sends as protobuf. */
+async function listed(kind: Kind, decode?: (item: Buffer) => unknown, as?: string) {
   const client = await connect({ kubeconfig: lab.kubeconfig, as }, { env: {} });
   onTestFinished(() => client.close());
   const items: any[] = [];
-  const onItem = (item: unknown) => void items.push(item);
-  await client.list(addressOf(kind), { fromProtobuf, pageSize: 1, onItem, onRestart: () => items.splice(0) });
+  await client.list(addressOf(kind), {
+    pageSize: 1,
+    onProtobuf: decode && ((item) => items.push(decode(item))),
+    onItem: (item) => decode || items.push(slim(item, kind)),
+    onRestart: () => items.splice(0),
+  });
   return items.filter(({ metadata }) => /^(full|bare)/.test(metadata.name));
 }
 
 /** The fields of a message that none of these objects has. */
 function unset(message: Message, objects: any[]): string[] {
   return Object.entries(message).flatMap(([name, [, type]]) => {
-    const values = name === "..." ? objects : objects.flatMap((object) => object[name] ?? []);
-    const inner = Array.isArray(type) ? type[0] : type;
+    const valuesIn = (object: any) => object[name] ?? (object.otherSource === name ? {} : []);
+    const values = name === "..." ? objects : objects.flatMap(valuesIn);
+    const item = Array.isArray(type) ? type[0] : type;
+    const inner = item instanceof Refined ? item.message : item;
     if (values.length === 0) return [name];
     return typeof inner === "string" ? [] : unset(inner, values).map((path) => `${name}.${path}`);
   });
@@ -48,12 +55,10 @@ function unset(message: Message, objects: any[]): string[] {
 
 test.each(Object.keys(MESSAGES) as Kind[])("a %s has the same record from protobuf as from JSON", async (kind) => {
   const [json, protobuf] = await Promise.all([listed(kind), listed(kind, decoderFor(kind))]);
-  expect(protobuf.map((item) => slim(item, kind))).toEqual(json.map((item) => slim(item, kind)));
-  // Had the server answered in JSON, the two would be equal as they came.
-  expect(protobuf).not.toEqual(json);
+  expect(protobuf).toEqual(json);
   // Every number is put to the test. Those of metadata are shared, and tested on a pod.
   const { metadata: _, ...body } = MESSAGES[kind]!;
-  expect(unset(kind === "Pod" ? MESSAGES[kind]! : body, protobuf)).toEqual([]);
+  expect(unset(kind === "Pod" ? MESSAGES[kind]! : body, await listed(kind, decoderOf(MESSAGES[kind]!)))).toEqual([]);
 });
 
 test("the cluster's Events, left unread, are found by what they are about", async () => {
@@ -63,7 +68,7 @@ test("the cluster's Events, left unread, are found by what they are about", asyn
   await reader.settle((view) => view.some({ kind: "Event" }, () => true));
   const found = reader.store.select({ kind: "Event", namespace: "default", by: "about", key: "Pod/full" });
   const json = (await listed("Event")).filter(({ involvedObject }) => involvedObject.name === "full");
-  expect([found.length, new Set(found)]).toEqual([2, new Set(json.map((item) => slim(item, "Event")))]);
+  expect([found.length, new Set(found)]).toEqual([2, new Set(json)]);
 });
 
 test("a refusal reads the same in protobuf as in JSON", async () => {

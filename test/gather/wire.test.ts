@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { MESSAGES } from "../../src/gather/wire/kinds.ts";
-import type { Message, Type } from "../../src/kube/protobuf/decode.ts";
+import { type Message, Refined, type Type } from "../../src/kube/protobuf/decode.ts";
 import type { Kind } from "../../src/model/kinds.ts";
 import { slim } from "../../src/model/slim.ts";
 
@@ -8,6 +8,7 @@ import { slim } from "../../src/model/slim.ts";
 function sampleOf(type: Type, path: string, lacking: Set<string>): unknown {
   if (Array.isArray(type)) return [sampleOf(type[0], path, lacking)];
   if (typeof type === "string") return "text";
+  if (type instanceof Refined) return sampleOf(type.message, path, lacking);
   const fields = Object.entries(flattened(type as Message));
   const sample = Object.fromEntries(fields.map(([name, [, of]]) => [name, sampleOf(of, `${path}.${name}`, lacking)]));
   return new Proxy(sample, {

@@ -100,7 +100,11 @@ test("any bytes are read, or refused in words", () => {
 async function namesFrom(...replies: Reply[]) {
   const { client, requests } = await served(inTurn(...replies));
   const names: string[] = [];
-  await client.list(PODS, { fromProtobuf, onItem: ({ name }) => names.push(name), onRestart: () => names.splice(0) });
+  await client.list<{ name: string }>(PODS, {
+    onProtobuf: (item) => names.push(fromProtobuf(item).name),
+    onItem: ({ name }) => names.push(name),
+    onRestart: () => names.splice(0),
+  });
   return { names, tokens: requests.map(({ query }) => query.continue) };
 }
 

@@ -1,5 +1,6 @@
 import { decoderOf, type Message } from "../../kube/protobuf/decode.ts";
-import type { Kind } from "../../model/kinds.ts";
+import type { Kind, Slim } from "../../model/kinds.ts";
+import { slim } from "../../model/slim.ts";
 import { condition, labelSelector, metadata } from "./common.ts";
 import { event } from "./event.ts";
 import { pod } from "./pod.ts";
@@ -76,7 +77,14 @@ export const MESSAGES: Partial<Record<Kind, Message>> = {
   Node: node,
 };
 
-export function decoderFor(kind: Kind): ((item: Buffer) => unknown) | undefined {
+/** Makes records of a kind from protobuf, if it is one of those. */
+export function decoderFor<K extends Kind>(kind: K): ((item: Buffer) => Slim<K> | undefined) | undefined {
   const message = MESSAGES[kind];
-  return message && decoderOf(message);
+  if (!message) return undefined;
+  const decode = decoderOf<Partial<Slim>>(message);
+  if (kind !== "Pod") return (item) => slim(decode(item), kind);
+  return (item) => {
+    const record = decode(item);
+    return record.metadata && ({ kind, ...record } as Slim<K>);
+  };
 }

@@ -23,7 +23,7 @@ interface Listing<T> {
   accept?: string;
   query?: api.Query;
   lean?: boolean;
-  fromProtobuf?(item: Buffer): T;
+  onProtobuf?(item: Buffer): void;
   onItems(items: T[], head: Page): void;
 }
 
@@ -75,8 +75,8 @@ export class HttpClient implements api.Client {
     return this.#pages<T>(address, options, {
       key: "items",
       lean: options.lean,
-      fromProtobuf: options.fromProtobuf,
-      accept: metadataType(options, "PartialObjectMetadataList") ?? (options.fromProtobuf && PROTOBUF_OR_JSON),
+      onProtobuf: options.onProtobuf,
+      accept: metadataType(options, "PartialObjectMetadataList") ?? (options.onProtobuf && PROTOBUF_OR_JSON),
       onItems: (items) => {
         for (const item of items) options.onItem(item);
       },
@@ -194,11 +194,9 @@ export class HttpClient implements api.Client {
     let restarts = 0;
     for (;;) {
       let handedOver = false;
-      const onItems = (items: T[], head: Page): void => {
+      const parser = pageParser(listing, () => {
         handedOver = true;
-        listing.onItems(items, head);
-      };
-      const parser = pageParser({ ...listing, onItems });
+      });
       const from = token ? { continue: token } : { resourceVersion: options.cached ? "0" : undefined };
       try {
         const call = callTo("list", address, { ...query, ...from });
@@ -252,14 +250,22 @@ function parserFor({ lean }: { lean?: boolean }): typeof parseJson {
 }
 
 /** The first byte tells which form the server has chosen. */
-function pageParser<T>(listing: Listing<T>): PageParser {
-  const { key, onItems, fromProtobuf } = listing;
-  const json = new ListParser<T, Page>(key, onItems, parserFor(listing));
-  if (!fromProtobuf) return json;
+function pageParser<T>(listing: Listing<T>, onHandOver: () => void): PageParser {
+  const { key, onItems, onProtobuf } = listing;
+  const onJson = (items: T[], head: Page): void => {
+    onHandOver();
+    onItems(items, head);
+  };
+  const json = new ListParser<T, Page>(key, onJson, parserFor(listing));
+  if (!onProtobuf) return json;
+  const protobuf = new ProtobufListParser((item) => {
+    onHandOver();
+    onProtobuf(item);
+  });
   let chosen: PageParser | undefined;
   return {
     write(chunk) {
-      chosen ??= isProtobuf(chunk) ? new ProtobufListParser((item) => onItems([fromProtobuf(item)], {})) : json;
+      chosen ??= isProtobuf(chunk) ? protobuf : json;
       chosen.write(chunk);
     },
     end: () => (chosen ?? json).end(),

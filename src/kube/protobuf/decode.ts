@@ -8,7 +8,18 @@ export interface Message {
 }
 
 /** `[T]` is a list. */
-export type Type = keyof typeof SCALARS | keyof typeof MAPS | Message | readonly [Type];
+export type Type = keyof typeof SCALARS | keyof typeof MAPS | Message | Refined | readonly [Type];
+
+/** A message that passes through a function, which may drop it. */
+export class Refined {
+  readonly message: Message;
+  readonly refine: (fields: Fields) => unknown;
+
+  constructor(message: Message, refine: (fields: Fields) => unknown) {
+    this.message = message;
+    this.refine = refine;
+  }
+}
 
 type Read = (reader: Reader) => unknown;
 type Fields = Record<string, unknown>;
@@ -73,9 +84,11 @@ function setterOf(name: string, type: Type): Setter {
   if (name === "...") return (fields, reader) => void Object.assign(fields, read(reader));
   if (isList(type)) {
     return (fields, reader) => {
+      const value = read(reader);
+      if (value === undefined) return;
       const list = fields[name] as unknown[] | undefined;
-      if (list) list.push(read(reader));
-      else fields[name] = [read(reader)];
+      if (list) list.push(value);
+      else fields[name] = [value];
     };
   }
   return (fields, reader) => {
@@ -113,7 +126,10 @@ function isList(type: Type): type is readonly [Type] {
 }
 
 function readerOf(type: Type): Read {
-  return typeof type === "string" ? SCALARS[type as keyof typeof SCALARS] : nested(type as Message);
+  if (typeof type === "string") return SCALARS[type as keyof typeof SCALARS];
+  if (!(type instanceof Refined)) return nested(type as Message);
+  const read = nested(type.message);
+  return (reader) => type.refine(read(reader));
 }
 
 /** Writing a time out takes longer than reading the rest of its object, and many are the same. */

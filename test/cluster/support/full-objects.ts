@@ -69,6 +69,7 @@ const VOLUME_SOURCES = {
 const term = { labelSelector: selector, namespaces: ["shop"], topologyKey: "zone", namespaceSelector: selector };
 const matchFields = [{ key: "metadata.name", operator: "In", values: ["node"] }];
 const required = "requiredDuringSchedulingIgnoredDuringExecution";
+const preferred = "preferredDuringSchedulingIgnoredDuringExecution";
 
 const spec = {
   nodeName: "node",
@@ -174,6 +175,25 @@ export const FULL_OBJECTS: any[] = [
   of("Pod", "full-gated", {
     spec: { containers: bareContainers, hostNetwork: true, schedulingGates: [{ name: "gate" }] },
     status: { phase: "Pending", nominatedNodeName: "node" },
+  }),
+  of("Pod", "full-of-what-is-dropped", {
+    spec: {
+      containers: [
+        {
+          ...bareContainers[0],
+          env: [{ name: "A", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } }],
+          ports: [{ containerPort: 80 }],
+          lifecycle: { preStop: { exec: { command: ["true"] } } },
+          livenessProbe: { exec: { command: ["true"] } },
+        },
+      ],
+      volumes: [{ name: "token", projected: { sources: [{ serviceAccountToken: { path: "token" } }] } }],
+      affinity: { nodeAffinity: {}, podAntiAffinity: { [preferred]: [{ weight: 1, podAffinityTerm: term }] } },
+      securityContext: { runAsUser: 1 },
+      serviceAccountName: "account",
+      resources: {},
+    },
+    status: { containerStatuses: [{ name: "main", state: {}, lastState: {} }] },
   }),
   of("Pod", "bare", { spec: { containers: bareContainers } }),
   of("Event", "full", {
