@@ -167,10 +167,12 @@ test("the command and the controller together never fence two nodes of three", a
   const controller = await startController(config);
   await controller.waitFor("Leading");
   await lab.node("node-3").powerOff();
+  const racing = ["node-3", "node-1"].map((node) => lab.unstick(["fence", node, "--yes", "--config", config]));
   await until(async () => (await taintsOf(lab, "node-3")).includes(OUT_OF_SERVICE), {
     explain: () => controller.stdout,
   });
   expect(controller.stdout).toContain("its device reads off");
+  expect((await Promise.all(racing)).map(({ code }) => code)).toEqual([0, 1]);
 
   await lab.node("node-1").powerOff();
   const commands = [["--powered-off"], ["--config", config]].map((how) =>
