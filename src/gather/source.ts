@@ -83,7 +83,7 @@ export class Source {
         pageSize: PAGE_SIZE,
         onRestart: () => items.splice(0),
         onItem: (raw) => take(slim(raw, kind)),
-        onProtobuf: decode && ((bytes): void => take(decode(bytes))),
+        onProtobuf: decode && ((bytes: Buffer): void => take(decode(bytes))),
       }),
     );
     return items;
@@ -98,7 +98,7 @@ export class Source {
         lean: true,
         pageSize: EVENTS_A_PAGE,
         onRestart: () => [items.splice(0), unread.splice(0)],
-        onProtobuf: (bytes) => unread.push(new WireEvent(bytes)),
+        onProtobuf: (bytes: Buffer) => unread.push(new WireEvent(bytes)),
         onItem: (item) => {
           const event = slim(item, "Event");
           if (event) items.push(event);

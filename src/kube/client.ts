@@ -43,7 +43,7 @@ export interface ListOptions<T> extends PagingOptions {
   lean?: boolean;
   metadataOnly?: boolean;
   /** Lets the server answer in protobuf, and then takes each item in place of `onItem`. It may still answer in JSON. */
-  onProtobuf?(item: Buffer): void;
+  onProtobuf?(item: Uint8Array): void;
   /** Called as the answer streams in. Items of built-in kinds carry no `kind` or `apiVersion`. */
   onItem(item: T): void;
 }

@@ -25,12 +25,19 @@ interface Pace {
   said?: string;
 }
 
+/** A reading of the device of a node that is late. */
+interface Glance {
+  /** The node, and which of its renewals is late. */
+  renewal: string;
+  /** Missing while the device has yet to answer. */
+  reading?: Power | "failed" | "used";
+}
+
 /** The controller's side: it finds the nodes that need a step from cached objects, and asks nothing while all is well. */
 export class Automatic {
   readonly #runner: Runner;
   readonly #paces = new Map<string, Pace>();
-  /** The device of the node that was last late. */
-  #glance: { renewal: string; reading?: Power | "failed" | "used" } | undefined;
+  #glance: Glance | undefined;
 
   constructor(runner: Runner) {
     this.#runner = runner;
@@ -67,7 +74,7 @@ export class Automatic {
     const last = this.#glance;
     if (last?.renewal !== renewal) {
       if (last && last.reading === undefined) return;
-      const glance: NonNullable<typeof last> = { renewal };
+      const glance: Glance = { renewal };
       this.#glance = glance;
       void method
         .status()

@@ -118,7 +118,7 @@ function restBetween(body: Readable, restMs: number): void {
     const isBusy = bytes > TRICKLE_BYTES;
     bytes = 0;
     if (!isBusy) body.pause();
-    timer = setTimeout(wake, restMs);
+    if (!body.destroyed) timer = setTimeout(wake, restMs);
   };
   const wake = (): void => {
     timer = undefined;
@@ -126,7 +126,8 @@ function restBetween(body: Readable, restMs: number): void {
   };
   body.on("data", (chunk: Buffer) => {
     bytes += chunk.length;
-    timer ??= setTimeout(rest, DRAIN_MS);
+    // However busy the process, the socket gets its turn before the next rest.
+    timer ??= setTimeout(() => setImmediate(rest), DRAIN_MS);
   });
   body.on("close", () => clearTimeout(timer));
 }
