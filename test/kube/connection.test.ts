@@ -51,6 +51,7 @@ describe("a kubeconfig", () => {
     ["UTF-16BE", Buffer.from(windows, "utf16le").swap16()],
     ["UTF-16 and no BOM", Buffer.from(clean, "utf16le")],
     ["UTF-16BE and no BOM", Buffer.from(clean, "utf16le").swap16()],
+    ["a closing brace under its key", Buffer.from(clean.replace(/\{(.*)\}/, "{\n    $1\n  }"))],
     ["carriage returns alone", Buffer.from(clean.replaceAll("\n", "\r"))],
   ])("saved with %s reads like a clean one", (_name, bytes) => {
     const connection = resolveConnection({ kubeconfig: scratch()("config", bytes) }, {});

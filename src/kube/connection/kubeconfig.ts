@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from "js-yaml";
+import { LineCounter, parseDocument } from "yaml";
 import { UserError } from "../../text/errors.ts";
 import { Fields } from "./fields.ts";
 import { readText } from "./files.ts";
@@ -62,16 +62,19 @@ function entriesOf(root: Fields, section: Section, file: string): Map<string, En
 /** The parser's own messages quote the file, which holds secrets, so only the position is passed on. */
 function parse(file: string): Fields {
   const source = `the kubeconfig ${file}`;
-  const text = readText(file, "kubeconfig");
+  const lineCounter = new LineCounter();
+  const options = { lineCounter, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "silent" } as const;
+  const document = parseDocument(readText(file, "kubeconfig"), options);
+  const [fault] = document.errors;
+  if (fault) {
+    const { line, col } = lineCounter.linePos(fault.pos[0]);
+    throw new UserError(`${source} is not valid YAML at line ${line}, column ${col}; mend it or fetch it again`);
+  }
   let value: unknown;
   try {
-    // With `json`, a key that is repeated takes its last value.
-    [value] = loadAll(text, { schema: CORE_SCHEMA.withTags(mergeTag), json: true });
-  } catch (error) {
-    const { mark, reason = "" } = error instanceof YAMLException ? error : {};
-    const where = mark ? ` at line ${mark.line + 1}, column ${mark.column + 1}` : "";
-    const fault = /^unidentified alias/.test(reason) ? "has a YAML alias that cannot be resolved" : "is not valid YAML";
-    throw new UserError(`${source} ${fault}${where}; mend it or fetch it again`);
+    value = document.toJS();
+  } catch {
+    throw new UserError(`${source} has a YAML alias that cannot be resolved; mend it or fetch it again`);
   }
   const root = new Fields(value, source);
   if ((root.text("kind") ?? "Config") !== "Config") {
