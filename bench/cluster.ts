@@ -46,9 +46,12 @@ async function compareWithFullRead(lab: Lab): Promise<void> {
     findings.map(({ subject, cause, verdict, remedy }) => [refKey(subject), cause, verdict, remedy.action].join());
   const quick = lines(JSON.parse((await costOf([...UNSTICK, "why", "-A", "-o", "json"], lab.env)).stdout));
   const client = await connect({ kubeconfig: lab.kubeconfig });
-  const reader = new Reader(client);
-  await reader.settle((view) => (["Pod", "Event", "ReplicaSet"] as const).map((kind) => view.list({ kind })));
-  const full = lines(await reader.settle((view) => diagnoseView(view, {}, { after: DEFAULT_AFTER })));
+  // A fresh read is in JSON, so it shares no shortcut and no decoder with the quick one.
+  const report = await new Reader(client, { fresh: true, logs: true }).settle((view) => {
+    for (const kind of ["Pod", "Event", "ReplicaSet"] as const) view.list({ kind });
+    return diagnoseView(view, {}, { after: DEFAULT_AFTER });
+  });
+  const full = lines(report);
   const differing = [...quick, ...full].filter((line) => !(quick.includes(line) && full.includes(line)));
   target(`findings that differ from a full read's ${full.length}`, differing.length, 0);
 
