@@ -27,10 +27,6 @@ export interface Readings {
   avoidedNodes: number;
 }
 
-function byKey<T>(items: readonly T[], keyOf: (item: T) => string): [string, T[]][] {
-  return groupedBy(items, keyOf).map((group) => [keyOf(group[0]), group]);
-}
-
 /** Every label takes its values from a fixed list, never from the cluster. */
 export class Metrics {
   readonly #registry = new Registry();
@@ -89,11 +85,11 @@ export class Metrics {
     for (const metric of [this.#findings, this.#held, this.#watchAge, this.#cpu]) metric.reset();
     this.#leader.set(Number(isLeader));
     this.#avoided.set(avoidedNodes);
-    for (const [verdict, some] of byKey(findings, (finding) => finding.verdict)) {
-      for (const [cause, { length }] of byKey(some, (finding) => finding.cause))
-        this.#findings.set({ cause, verdict }, length);
-    }
-    for (const [reason, { length }] of byKey(holds, (hold) => hold)) this.#held.set({ reason }, length);
+    const alike = groupedBy(findings, ({ verdict }) => verdict).flatMap((some) =>
+      groupedBy(some, ({ cause }) => cause),
+    );
+    for (const group of alike) this.#findings.set({ cause: group[0].cause, verdict: group[0].verdict }, group.length);
+    for (const group of groupedBy(holds, String)) this.#held.set({ reason: group[0] }, group.length);
     for (const reason of BLOCKS) this.#blocked.set({ reason }, Number(blocks.includes(reason)));
     for (const { kind, ageMs } of watches) this.#watchAge.set({ kind }, Math.min(ageMs / SECOND, process.uptime()));
     const { user, system } = process.cpuUsage();

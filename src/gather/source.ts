@@ -71,7 +71,7 @@ export class Source {
       items.push(object);
       selection.onItem?.(object);
     };
-    // A short list is read sooner as JSON, which Node parses natively. So is all that a write depends on.
+    // A short list is read sooner as JSON, which Node parses natively. What a write depends on is always JSON.
     const decode = this.#options.cached && !namespace ? decoderFor(kind) : undefined;
     await this.#limit(() =>
       this.#client.list(addressOf(kind, namespace), {

@@ -1,6 +1,7 @@
 import { decoderOf, type Message } from "../../kube/protobuf/decode.ts";
 import type { Kind, Slim } from "../../model/kinds.ts";
 import { slim } from "../../model/slim.ts";
+import { remembering } from "../../text/collections.ts";
 import { condition, labelSelector, metadata } from "./common.ts";
 import { event } from "./event.ts";
 import { pod } from "./pod.ts";
@@ -77,11 +78,14 @@ export const MESSAGES: Partial<Record<Kind, Message>> = {
   Node: node,
 };
 
+/** One look at a cluster can take dozens of lists of pods. */
+const compiled = remembering(decoderOf<Partial<Slim>>);
+
 /** Makes records of a kind from protobuf, if it is one of those. */
 export function decoderFor<K extends Kind>(kind: K): ((item: Buffer) => Slim<K> | undefined) | undefined {
   const message = MESSAGES[kind];
   if (!message) return undefined;
-  const decode = decoderOf<Partial<Slim>>(message);
+  const decode = compiled(message);
   if (kind !== "Pod") return (item) => slim(decode(item), kind);
   return (item) => {
     const record = decode(item);

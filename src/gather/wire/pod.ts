@@ -1,19 +1,19 @@
 import { type Message, Refined } from "../../kube/protobuf/decode.ts";
+import * as shape from "../../model/shape.ts";
 import { metadata as metadataShape } from "../../model/shapes/common.ts";
 import { condition, labelSelector, metadata, requirement } from "./common.ts";
 
 // Copying every pod of a cluster once more takes a tenth of the time, so this drops what `slim` would, and its
 // result is the record itself.
 
+const asDecoded: shape.Shape<Record<string, unknown>> = (fields) => fields as Record<string, unknown>;
+
 function unlessEmpty(message: Message): Refined {
-  return new Refined(message, (fields) => {
-    for (const _ in fields) return fields;
-    return undefined;
-  });
+  return new Refined(message, shape.unlessEmpty(asDecoded));
 }
 
 function having(key: string, message: Message): Refined {
-  return new Refined(message, (fields) => (fields[key] === undefined ? undefined : fields));
+  return new Refined(message, shape.having(key, asDecoded));
 }
 
 const named: Message = { name: [1, "text"] };
