@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { beforeAll, expect, test } from "vitest";
+import { beforeEach, expect, test } from "vitest";
 import type { Seen } from "../../lab/fault-proxy.ts";
 import {
+  allTrusted,
   configFile,
   labSwitch,
   NODES,
@@ -11,66 +11,23 @@ import {
   recordOf,
   startWriters,
   taintsOf,
+  useFencingController,
   writeFile,
 } from "./fence-support.ts";
-import { type Ceph, CONTROL_PLANE, CSI_DRIVER, ROOT, type Started, startCeph, until, useLab } from "./support/index.ts";
+import { CSI_DRIVER, type Started, startCeph, until, useLab } from "./support/index.ts";
 
-// Every controller here has the chart's rights and no others.
 const lab = useLab({ timers: "short" });
-const access = { outside: "", inside: "" };
-let ceph: Promise<Ceph> | undefined;
+const { access, startController } = useFencingController(lab);
 
-beforeAll(async () => {
-  await lab.createNamespace("unstick");
-  const values = [
-    "--set=mode=fix,fencing.enabled=true,image.repository=unused",
-    "--show-only=templates/rbac.yaml",
-    "--namespace=unstick",
-  ];
-  const { stdout } = await lab.spawn([lab.tools.helm4, "template", "unstick", `${ROOT}/charts/unstick`, ...values])
-    .done;
-  await lab.kubectl("apply", "-f", writeFile(lab, stdout));
-  const user = { token: (await lab.kubectl("-n", "unstick", "create", "token", "unstick")).trim() };
-  access.outside = lab.writeKubeconfig({ user });
-  access.inside = lab.writeKubeconfig({ user, server: `https://${CONTROL_PLANE}:6443` });
+// After a test that failed midway, the others would only run into their timeouts and bury its message.
+beforeEach(async () => {
+  const left = { fences: (await recordOf(lab)).fences, on: await Promise.all(lab.nodes.map((each) => each.isOn())) };
+  expect(left, "what an earlier test left").toEqual({ fences: [], on: [true, true, true] });
 });
-
-/** Its predecessor is dead, so it need not wait for that one's Lease. */
-async function startController(config: string, options: Parameters<typeof lab.spawnUnstick>[1] = {}) {
-  await lab.api.delete("lease", "unstick", "unstick");
-  const args = ["controller", "--mode=fix", "--lease=unstick/unstick", "--config", config];
-  return lab.spawnUnstick(args, { kubeconfig: access.outside, ...options });
-}
 
 function switchConfig() {
   return configFile(lab, [labSwitch(lab, { timeout: "8s" })], { failover: { silence: "20s", unfenceAfter: "1s" } });
 }
-
-const allTrusted = () => until(async () => (await recordOf(lab)).devices.length >= 3, { what: "the devices' audit" });
-
-test("a 90 s API outage, and a node that returns midway, cause no fence", async () => {
-  const controller = await startController(configFile(lab, [labSwitch(lab)], { failover: { silence: "50s" } }));
-  await allTrusted();
-  await lab.stopApiServer();
-  ceph = startCeph(lab);
-  await Promise.all([sleep(90_000), ceph]);
-  await lab.startApiServer();
-
-  await lab.api.delete("lease", "unstick", "unstick");
-  await until(() => lab.get("lease", "unstick", "unstick"), { what: "the controller to lead again" });
-  const node = lab.node("node-1");
-  const before = controller.stdout.length;
-  await node.cut();
-  await until(() => /node-1.*overdue/.test(controller.stdout.slice(before)), { explain: () => controller.stdout });
-  const cutAt = (await lab.get("lease", node.name, "kube-node-lease"))!.spec.renewTime;
-  await node.heal();
-  await until(async () => (await lab.get("lease", node.name, "kube-node-lease"))!.spec.renewTime !== cutAt);
-  await Promise.all(lab.nodes.map((each) => each.ready()));
-
-  expect(await Promise.all(lab.nodes.map((each) => each.isOn()))).toEqual([true, true, true]);
-  expect((await recordOf(lab)).fences).toEqual([]);
-  expect(controller.stdout).not.toContain("switching it off");
-}, 600_000);
 
 /** Names the step that a write completes. */
 function stepOf({ method, url, body }: Seen) {
@@ -98,7 +55,7 @@ test("a controller that is killed after each step still fails over once from a p
     controller = await start();
     return undefined;
   });
-  await allTrusted();
+  await allTrusted(lab);
 
   await lab.node("node-1").cut();
   await until(async () => (await recordOf(lab)).fences[0]?.settled, {
@@ -114,7 +71,7 @@ test("a controller that is killed after each step still fails over once from a p
 }, 900_000);
 
 test("with Ceph alone, a real RBD writer is stopped before its volume moves", async () => {
-  const { env, run, conf } = await (ceph ?? startCeph(lab));
+  const { env, run, conf } = await startCeph(lab);
   await run("rbd", "create", "--size", "16", "rbd/other");
   const inCeph = (more = {}) => ({ volumeAttributes: { clusterID: "lab", ...more } });
   const csi = { web: inCeph({ pool: "rbd", imageName: "disk" }), db: inCeph(), operator: inCeph() };

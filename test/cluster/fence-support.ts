@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { beforeAll, expect } from "vitest";
 import { publishOperator, turnsOf, WRITERS, type Writer, type WriterOptions, writers } from "../../lab/writers.ts";
-import { type Manifest, type TestLab, until } from "./support/index.ts";
+import { CONTROL_PLANE, type Manifest, ROOT, type TestLab, until } from "./support/index.ts";
 
 export const NODES = ["node-1", "node-2", "node-3"];
 export const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
@@ -66,4 +66,36 @@ export async function startWriters(lab: TestLab, node: string, csi?: WriterOptio
 
 export function recordIsEmpty(lab: TestLab) {
   return until(async () => (await recordOf(lab)).fences.length === 0, { what: "the node to be unfenced" });
+}
+
+export function allTrusted(lab: TestLab) {
+  return until(async () => (await recordOf(lab)).devices.length >= 3, { what: "the devices' audit" });
+}
+
+/** Controllers that have the chart's rights and no others. */
+export function useFencingController(lab: TestLab) {
+  const access = { outside: "", inside: "" };
+  beforeAll(async () => {
+    await lab.createNamespace("unstick");
+    const values = [
+      "--set=mode=fix,fencing.enabled=true,image.repository=unused",
+      "--show-only=templates/rbac.yaml",
+      "--namespace=unstick",
+    ];
+    const { stdout } = await lab.spawn([lab.tools.helm4, "template", "unstick", `${ROOT}/charts/unstick`, ...values])
+      .done;
+    await lab.kubectl("apply", "-f", writeFile(lab, stdout));
+    const user = { token: (await lab.kubectl("-n", "unstick", "create", "token", "unstick")).trim() };
+    access.outside = lab.writeKubeconfig({ user });
+    access.inside = lab.writeKubeconfig({ user, server: `https://${CONTROL_PLANE}:6443` });
+  });
+  return {
+    access,
+    /** Its predecessor is dead, so it need not wait for that one's Lease. */
+    async startController(config: string, options: Parameters<TestLab["spawnUnstick"]>[1] = {}) {
+      await lab.api.delete("lease", "unstick", "unstick");
+      const args = ["controller", "--mode=fix", "--lease=unstick/unstick", "--config", config];
+      return lab.spawnUnstick(args, { kubeconfig: access.outside, ...options });
+    },
+  };
 }
