@@ -3,16 +3,14 @@ import { isUnreachable } from "../../model/node.ts";
 import type { Sight } from "../ports.ts";
 import { isDrained, planPower, summaryOf } from "../rules/freeing.ts";
 import { bootOf, isVoter, type Refusal, type Scene } from "../rules/guards.ts";
-import { lateAfter, overdueAfter, silentAfter } from "../rules/pulse.ts";
+import { lateAfter } from "../rules/pulse.ts";
 import { type Attempt, type Fence, type FencingState, fenceOf } from "../state.ts";
+import { choose, isOverdue } from "./choose.ts";
 import { switchOff } from "./power.ts";
 import { prove } from "./release.ts";
 import { type Outcome, Overtaken, type Proposal, type Request, type Runner, refused, waiting } from "./runner.ts";
 import { blocklist } from "./storage.ts";
-import { type Case, type Usable, vet } from "./vet.ts";
-
-/** After this many, the controller no longer cuts a node's power by itself. */
-const MOST_INTERRUPTIONS = 3;
+import { isOutdated, type Usable } from "./vet.ts";
 
 export const RENEWING = "it is renewing its Lease, so it is running";
 
@@ -52,6 +50,7 @@ export async function begin(runner: Runner, name: string, request: Request, stat
   }
   const objection = request.by === "fence" && (await request.approve?.(await proposalOf(runner, scene, chosen)));
   if (objection) return objection;
+  if (await isOutdated(runner, name, chosen)) throw new Overtaken("its device no longer reads off");
 
   // Vetting takes time, in which the node may have come back or another may have gone.
   const latest = await runner.look();
@@ -91,10 +90,6 @@ function whyNotYet(runner: Runner, scene: Scene, sight: Sight, request: Request)
   return isOverdue(runner, name) ? undefined : waiting("watching whether it renews its Lease");
 }
 
-function isOverdue({ guards, pulse }: Runner, name: string): boolean {
-  return guards.silence(pulse, name) >= overdueAfter(pulse.interval(name));
-}
-
 /**
  * Sending "off" early to a device that is off lets the other nodes' renewals count a few seconds sooner. The proof
  * still waits for two missed renewals.
@@ -102,32 +97,6 @@ function isOverdue({ guards, pulse }: Runner, name: string): boolean {
 export function mayBeginEarly({ pulse, guards }: Runner, name: string, request: Request): boolean {
   const isActing = request.by === "controller" && !request.isDryRun;
   return isActing && pulse.straggler() === name && guards.silence(pulse, name) >= lateAfter(pulse.interval(name));
-}
-
-/** The first method that can give proof. Until the silence is long, that is only a device that already reads off. */
-async function choose(runner: Runner, scene: Case, request: Request): Promise<Usable | Outcome> {
-  const { name } = scene.target.metadata;
-  const { failed } = runner.memo(name);
-  const methods = runner.world.methods.of(scene.target);
-  if (methods.length === 0)
-    return refused("it has no fencing method: pass --config, or --powered-off if you know that the machine is off");
-  const longEnough = request.by === "controller" ? (request.silence ?? silentAfter(runner.pulse.interval(name))) : 0;
-  const isShort = (): boolean => !isOverdue(runner, name) || runner.guards.silence(runner.pulse, name) < longEnough;
-  let isEarly = isShort();
-  const isJinxed = !scene.isAttended && (fenceOf(scene.state, name)?.interruptions ?? 0) >= MOST_INTERRUPTIONS;
-
-  const reasons: string[] = [];
-  for (const [position, method] of methods.entries()) {
-    if (isEarly && method.kind !== "agent") continue;
-    const failure = failed.get(method.id);
-    const vetted = failure === undefined ? await vet(runner, method, scene) : { method, refusal: failure };
-    // A BMC that died with its host takes its whole timeout to fail. No earlier method may have been passed over.
-    if (position === 0) isEarly &&= isShort();
-    if (vetted.refusal !== undefined) reasons.push(`${method.label}: ${vetted.refusal}`);
-    else if (!("reading" in vetted) || vetted.reading === "off" || !(isEarly || isJinxed)) return vetted;
-    else reasons.push(`${method.label}: unstick was cut short each time it switched this device off: check the plug`);
-  }
-  return isEarly ? waiting("its Lease is overdue, and no trusted device reads off") : refused(reasons.join("; "));
 }
 
 function opened(runner: Runner, target: Node, old: Fence | undefined): Fence {

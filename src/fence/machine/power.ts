@@ -81,6 +81,7 @@ async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod):
   if (unheard.length > 0) {
     if (hasTime) return waiting(WITNESSES);
     const fell = `${listed(unheard)} fell silent`;
+    if (memo.earlyTries.has(method.id)) memo.earlyTries.set(method.id, unheard);
     if (!wasOn) return giveUp(runner, fence, `${fell} too, so the device that reads off may be theirs`);
     return switchBack(runner, fence, method, `${fell} when the device was switched off, so the plugs may be swapped`);
   }

@@ -1,5 +1,6 @@
 import type { Node } from "../../model/kinds.ts";
 import { isPodReady } from "../../model/pod.ts";
+import { SECOND } from "../../model/time.ts";
 import { messageOf } from "../../text/errors.ts";
 import type { Holdings, Method, Power, PowerMethod, StorageMethod } from "../ports.ts";
 import { isExclusive, type Plan, volumesOf } from "../rules/freeing.ts";
@@ -10,9 +11,10 @@ import type { Runner } from "./runner.ts";
 
 /** A method is tried on so many healthy nodes before it is used on a silent one. */
 const MOST_FELLOWS = 4;
+const FRESH = SECOND;
 
 export type Usable =
-  | { method: PowerMethod; reading: Power; isVerified: boolean; refusal?: undefined }
+  | { method: PowerMethod; reading: Power; readAt: number; isVerified: boolean; refusal?: undefined }
   | { method: StorageMethod; plan: Plan; block: Block; refusal?: undefined };
 export type Vetted = Usable | { method: Method; refusal: string };
 
@@ -47,7 +49,8 @@ function verdictsOn(runner: Runner, method: Method, { nodes, state }: Case): Dev
 
 async function vetAgent(runner: Runner, method: PowerMethod, scene: Case): Promise<Vetted> {
   const node = scene.target.metadata.name;
-  const [reading, fellows] = await Promise.all([method.status(), readFellows(runner, method, scene)]);
+  const own = method.status().then((reading) => ({ reading, readAt: runner.world.now() }));
+  const [{ reading, readAt }, fellows] = await Promise.all([own, readFellows(runner, method, scene)]);
   const evidence: TrustEvidence = {
     node,
     verdicts: verdictsOn(runner, method, scene),
@@ -58,7 +61,22 @@ async function vetAgent(runner: Runner, method: PowerMethod, scene: Case): Promi
     isAttended: scene.isAttended,
   };
   const refusal = runner.guards.distrust(evidence);
-  return refusal ? { method, refusal } : { method, reading, isVerified: evidence.isHealthy || isVerified(evidence) };
+  if (refusal) return { method, refusal };
+  return { method, reading, readAt, isVerified: evidence.isHealthy || isVerified(evidence) };
+}
+
+/**
+ * A device that read off is sent "off" with no wait and no way back. So a reading that has aged, while a fellow's
+ * device hung or a person made up their mind, is taken again.
+ */
+export async function isOutdated(runner: Runner, node: string, chosen: Usable): Promise<boolean> {
+  if (!("reading" in chosen) || chosen.reading === "on" || runner.world.now() - chosen.readAt <= FRESH) return false;
+  try {
+    return (await chosen.method.status()) !== "off";
+  } catch (error) {
+    runner.memo(node).failed.set(chosen.method.id, messageOf(error));
+    return true;
+  }
 }
 
 /** What the same method shows for some healthy nodes. One that cannot be asked says nothing either way. */

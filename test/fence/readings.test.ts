@@ -1,0 +1,149 @@
+import { describe, expect, test } from "vitest";
+import type { PowerMethod } from "../../src/fence/ports.ts";
+import { type Setup, Simulation } from "./simulation/simulation.ts";
+
+// What may, and what may not, follow from a device that is found off.
+
+type AgentOf = (node: string, index?: number) => PowerMethod;
+
+const SWAPPED = { "node-1": "node-2", "node-2": "node-1" };
+
+/** Returns right after node-1 has renewed its Lease, with every device trusted. */
+async function started(setup: Setup, prepare?: (agent: AgentOf) => void) {
+  const sim = new Simulation(setup);
+  const { methods } = sim.controller().runner.world;
+  const agent: AgentOf = (name, index = 0) => methods.of(sim.machine(name).object)[index] as PowerMethod;
+  prepare?.(agent);
+  const node = sim.machine("node-1");
+  await sim.wait(20);
+  await sim.wait(11, () => node.renewedAt === sim.clock.now);
+  return { sim, node, agent };
+}
+
+function hang(sim: Simulation, method: PowerMethod, seconds: number) {
+  method.status = () => sim.clock.sleep(seconds * 1000).then(() => Promise.reject(new Error("no answer")));
+}
+
+function boot(sim: Simulation, name: string, seconds: number) {
+  sim.power(sim.machine(name), true);
+  sim.machine(name).readyAt = sim.clock.now + seconds * 1000;
+}
+
+describe.each([1, 2, 3])("with seed %i", (seed) => {
+  describe("a reading of off that has aged", () => {
+    test("while a fellow's device hung does not cut a machine that is booting", async () => {
+      const { sim, node, agent } = await started({ methods: ["agent"], seed });
+      hang(sim, agent("node-3"), 20);
+      sim.power(node, false);
+      await sim.wait(15);
+      boot(sim, "node-1", 25);
+      await sim.wait(120);
+      expect([sim.switchings, node.isOn]).toEqual([[], true]);
+    });
+
+    test("while a fellow's device hung does not leave a healthy node behind a swapped plug off", async () => {
+      const { sim, node, agent } = await started({ methods: ["agent"], nodes: 5, plugs: SWAPPED, seed });
+      hang(sim, agent("node-3"), 20);
+      sim.afflict(node, "network");
+      await sim.wait(10);
+      sim.power(sim.machine("node-2"), false);
+      await sim.wait(5);
+      boot(sim, "node-2", 10);
+      await sim.wait(240);
+      expect([sim.machine("node-2").isOn, sim.violations]).toEqual([true, []]);
+    });
+
+    test("while a person was asked is not what their yes is taken for", async () => {
+      const sim = new Simulation({ methods: ["agent"], seed });
+      await sim.wait(20);
+      sim.power(sim.machine("node-1"), false);
+      let asked = 0;
+      const approve = async () => {
+        if (++asked > 1) return { state: "refused", reason: "declined" } as const;
+        boot(sim, "node-1", 120);
+        await sim.clock.sleep(10_000);
+        return undefined;
+      };
+      await sim.run("node-1", { by: "fence", approve });
+      expect([asked, sim.switchings]).toEqual([2, []]);
+    });
+
+    test("and cannot be taken again gives way to the next method", async () => {
+      const { sim, node, agent } = await started({ methods: ["agent", "storage"], seed });
+      hang(sim, agent("node-3"), 3);
+      sim.power(node, false);
+      await sim.wait(14);
+      let readings = 0;
+      agent("node-1").status = async () => (++readings % 2 ? "off" : Promise.reject(new Error("busy")));
+      await sim.wait(70);
+      expect([sim.hasMoved("web"), sim.violations]).toEqual([true, []]);
+    });
+
+    test("and still holds leads to the failover", async () => {
+      const { sim, node, agent } = await started({ methods: ["agent"], seed });
+      hang(sim, agent("node-3"), 20);
+      sim.power(node, false);
+      await sim.wait(70);
+      expect([sim.hasMoved("web", "db", "operator"), sim.violations]).toEqual([true, []]);
+    });
+  });
+
+  test("a device that reads on is not overruled by a later one that reads off", async () => {
+    let isFed = true;
+    const { sim, node } = await started({ methods: ["agent", "agent"], seed }, (agent) => {
+      for (const name of ["node-1", "node-2", "node-3"]) {
+        const status = async () => (name !== "node-1" || isFed ? "on" : "off");
+        Object.assign(agent(name, 1), { id: `pdu-${name}`, device: `pdu-${name}`, status, turn: async () => {} });
+      }
+    });
+    isFed = false;
+    sim.afflict(node, "network");
+    await sim.wait(120);
+    expect([sim.violations, sim.switchings, sim.hasMoved("web", "db")]).toEqual([[], ["node-1 off"], true]);
+  });
+
+  describe("after an early try has failed", () => {
+    const methods: Setup["methods"] = ["agent", "storage"];
+    const proofOf = (sim: Simulation) => sim.state.fences.find(({ node }) => node === "node-1")?.proof?.kind;
+
+    test.each([
+      { refusals: 1, proof: "agent" },
+      { refusals: 9, proof: "storage" },
+    ])("a device that refuses $refusals times gets one more, and the proof is by $proof", async (each) => {
+      const { sim, node, agent } = await started({ methods, seed });
+      const { turn } = agent("node-1");
+      let tries = 0;
+      agent("node-1").turn = (power) => (++tries > each.refusals ? turn(power) : Promise.reject(new Error("busy")));
+      sim.power(node, false);
+      await sim.wait(90);
+      expect([tries, proofOf(sim), sim.hasMoved("web"), sim.violations]).toEqual([2, each.proof, true, []]);
+    });
+
+    test("the device is used once a kubelet that was slow to reconnect is back", async () => {
+      const { sim, node } = await started({ methods, nodes: 5, seed });
+      sim.power(node, false);
+      await sim.wait(30, () => sim.state.fences[0]?.attempt?.step === "sent");
+      sim.machine("node-2").readyAt = sim.clock.now + 30_000;
+      await sim.wait(90);
+      expect([proofOf(sim), sim.hasMoved("db", "operator"), sim.violations]).toEqual(["agent", true, []]);
+    });
+
+    test("the device is not used while the node that it really feeds stays silent", async () => {
+      const { sim, node } = await started({
+        methods,
+        nodes: 5,
+        plugs: { "node-1": "node-2", "node-2": "node-3" },
+        seed,
+      });
+      sim.afflict(node, "network");
+      await sim.wait(10);
+      sim.power(sim.machine("node-2"), false);
+      await sim.wait(120);
+      expect([sim.said("failed")[0], proofOf(sim), sim.violations]).toEqual([
+        expect.stringMatching(/node-2 fell silent too/),
+        "storage",
+        [],
+      ]);
+    });
+  });
+});
