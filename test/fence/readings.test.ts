@@ -53,21 +53,6 @@ describe.each([1, 2, 3])("with seed %i", (seed) => {
       expect([sim.machine("node-2").isOn, sim.violations]).toEqual([true, []]);
     });
 
-    test("while a person was asked is not what their yes is taken for", async () => {
-      const sim = new Simulation({ methods: ["agent"], seed });
-      await sim.wait(20);
-      sim.power(sim.machine("node-1"), false);
-      let asked = 0;
-      const approve = async () => {
-        if (++asked > 1) return { state: "refused", reason: "declined" } as const;
-        boot(sim, "node-1", 120);
-        await sim.clock.sleep(10_000);
-        return undefined;
-      };
-      await sim.run("node-1", { by: "fence", approve });
-      expect([asked, sim.switchings]).toEqual([2, []]);
-    });
-
     test("and cannot be taken again gives way to the next method", async () => {
       const { sim, node, agent } = await started({ methods: ["agent", "storage"], seed });
       hang(sim, agent("node-3"), 3);
@@ -109,7 +94,7 @@ describe.each([1, 2, 3])("with seed %i", (seed) => {
     test.each([
       { refusals: 1, proof: "agent" },
       { refusals: 9, proof: "storage" },
-    ])("a device that refuses $refusals times gets one more, and the proof is by $proof", async (each) => {
+    ])("a device gets one more turn: with $refusals refused, the proof is by $proof", async (each) => {
       const { sim, node, agent } = await started({ methods, seed });
       const { turn } = agent("node-1");
       let tries = 0;
@@ -119,31 +104,44 @@ describe.each([1, 2, 3])("with seed %i", (seed) => {
       expect([tries, proofOf(sim), sim.hasMoved("web"), sim.violations]).toEqual([2, each.proof, true, []]);
     });
 
-    test("the device is used once a kubelet that was slow to reconnect is back", async () => {
-      const { sim, node } = await started({ methods, nodes: 5, seed });
-      sim.power(node, false);
-      await sim.wait(30, () => sim.state.fences[0]?.attempt?.step === "sent");
-      sim.machine("node-2").readyAt = sim.clock.now + 30_000;
-      await sim.wait(90);
-      expect([proofOf(sim), sim.hasMoved("db", "operator"), sim.violations]).toEqual(["agent", true, []]);
-    });
-
-    test("the device is not used while the node that it really feeds stays silent", async () => {
-      const { sim, node } = await started({
-        methods,
-        nodes: 5,
-        plugs: { "node-1": "node-2", "node-2": "node-3" },
-        seed,
-      });
+    /** node-1 runs on behind a partition, and its device feeds node-2, which loses power. */
+    async function miswired(plugs: Setup["plugs"], prepare?: (sim: Simulation, agent: AgentOf) => void) {
+      const { sim, node, agent } = await started({ methods, nodes: 5, plugs, seed });
       sim.afflict(node, "network");
       await sim.wait(10);
       sim.power(sim.machine("node-2"), false);
+      prepare?.(sim, agent);
+      await sim.wait(40, () => sim.said("failed").length > 0);
+      return sim;
+    }
+    const SHIFTED = { "node-1": "node-2", "node-2": "node-3" };
+
+    test("the device is not used while the node that it really feeds stays silent", async () => {
+      const sim = await miswired(SHIFTED);
       await sim.wait(120);
-      expect([sim.said("failed")[0], proofOf(sim), sim.violations]).toEqual([
-        expect.stringMatching(/node-2 fell silent too/),
-        "storage",
-        [],
-      ]);
+      expect(sim.said("failed")[0]).toMatch(/node-2 fell silent too/);
+      expect([proofOf(sim), sim.violations]).toEqual(["storage", []]);
+    });
+
+    test("the device is not used once that node is back", async () => {
+      const sim = await miswired(SWAPPED);
+      expect(sim.said("failed")[0]).toMatch(/node-2 fell silent too/);
+      sim.switchings.length = 0;
+      boot(sim, "node-2", 5);
+      await sim.wait(120);
+      expect([sim.switchings, proofOf(sim), sim.violations]).toEqual([[], "storage", []]);
+    });
+
+    test("the device is not used if no other node was listened for", async () => {
+      const sim = await miswired(SHIFTED, (sim, agent) => {
+        const [own, fellow] = [agent("node-1").status, agent("node-4").status];
+        agent("node-4").status = () => sim.clock.sleep(2000).then(fellow);
+        // After the first look and the vetting comes the reading that is taken again.
+        let readings = 0;
+        agent("node-1").status = () => (++readings === 3 ? Promise.reject(new Error("busy")) : own());
+      });
+      await sim.wait(120);
+      expect([proofOf(sim), sim.violations]).toEqual(["storage", []]);
     });
   });
 });

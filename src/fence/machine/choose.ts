@@ -10,26 +10,29 @@ export function isOverdue({ guards, pulse }: Runner, name: string): boolean {
   return guards.silence(pulse, name) >= overdueAfter(pulse.interval(name));
 }
 
+export function isShortSilence(runner: Runner, name: string, request: Request): boolean {
+  const longEnough = request.by === "controller" ? (request.silence ?? silentAfter(runner.pulse.interval(name))) : 0;
+  return !isOverdue(runner, name) || runner.guards.silence(runner.pulse, name) < longEnough;
+}
+
 /** The first method that can give proof. Until the silence is long, that is only a device that already reads off. */
 export async function choose(runner: Runner, scene: Case, request: Request): Promise<Usable | Outcome> {
   const { name } = scene.target.metadata;
-  const { failed, earlyTries } = runner.memo(name);
+  const { failed, secondTurns } = runner.memo(name);
   const methods = runner.world.methods.of(scene.target);
   if (methods.length === 0)
     return refused("it has no fencing method: pass --config, or --powered-off if you know that the machine is off");
-  const longEnough = request.by === "controller" ? (request.silence ?? silentAfter(runner.pulse.interval(name))) : 0;
-  const isShort = (): boolean => !isOverdue(runner, name) || runner.guards.silence(runner.pulse, name) < longEnough;
-  let isEarly = isShort();
+  let isEarly = isShortSilence(runner, name, request);
   const isJinxed = !scene.isAttended && (fenceOf(scene.state, name)?.interruptions ?? 0) >= MOST_INTERRUPTIONS;
 
   const reasons: string[] = [];
   for (const [position, method] of methods.entries()) {
     if (isEarly && method.kind !== "agent") continue;
-    if (!isEarly) forgiveEarlyTry(runner, name, method.id);
+    if (!isEarly && secondTurns.delete(method.id)) failed.delete(method.id);
     const failure = failed.get(method.id);
     const vetted = failure === undefined ? await vet(runner, method, scene) : { method, refusal: failure };
     // A BMC that died with its host takes its whole timeout to fail. No earlier method may have been passed over.
-    if (position === 0) isEarly &&= isShort();
+    if (position === 0) isEarly &&= isShortSilence(runner, name, request);
     if (vetted.refusal !== undefined) {
       reasons.push(`${method.label}: ${vetted.refusal}`);
       continue;
@@ -37,20 +40,8 @@ export async function choose(runner: Runner, scene: Case, request: Request): Pro
     const readsOn = "reading" in vetted && vetted.reading === "on";
     // A later device that reads off may feed only one of two power supplies.
     if (readsOn && isEarly) break;
-    if (isEarly) earlyTries.set(method.id, []);
     if (!(readsOn && isJinxed)) return vetted;
     reasons.push(`${method.label}: unstick was cut short each time it switched this device off: check the plug`);
   }
   return isEarly ? waiting("its Lease is overdue, and no trusted device reads off") : refused(reasons.join("; "));
-}
-
-/**
- * An early try does not use up a method's turn, or one hitch would leave the node to a method that frees less. But
- * while a node that fell silent during that try still is, the device may be that node's.
- */
-function forgiveEarlyTry(runner: Runner, name: string, method: string): void {
-  const { failed, earlyTries } = runner.memo(name);
-  if (!earlyTries.get(method)?.every((witness) => runner.pulse.isHeard(witness))) return;
-  earlyTries.delete(method);
-  failed.delete(method);
 }

@@ -5,9 +5,10 @@ import type { PowerMethod, Sight } from "../ports.ts";
 import { planPower } from "../rules/freeing.ts";
 import { goneAfter, overdueAfter, silentAfter } from "../rules/pulse.ts";
 import type { Attempt, Fence } from "../state.ts";
+import { isShortSilence } from "./choose.ts";
 import { giveUp } from "./give-up.ts";
 import { prove } from "./release.ts";
-import { MOVED, type Outcome, type Runner, turnOf, waiting } from "./runner.ts";
+import { MOVED, type Outcome, type Request, type Runner, turnOf, waiting } from "./runner.ts";
 
 /** A renewal that left just before the power went may take this long to land. */
 export const IN_FLIGHT = SECOND;
@@ -43,9 +44,14 @@ export async function switchOff(runner: Runner, fence: Fence, method: PowerMetho
   return MOVED;
 }
 
-export async function continuePower(runner: Runner, fence: Fence, method: PowerMethod): Promise<Outcome> {
+export async function continuePower(
+  runner: Runner,
+  fence: Fence,
+  method: PowerMethod,
+  request: Request,
+): Promise<Outcome> {
   const attempt = attemptOf(fence);
-  if (attempt.step === "sent") return hearWitnesses(runner, fence, method);
+  if (attempt.step === "sent") return hearWitnesses(runner, fence, method, request);
   if (attempt.step === "undoing") return switchBack(runner, fence, method, attempt.failure ?? "");
   // Nobody knows whether "off" was sent. Sending it now to a device that is on would need the guards' leave again.
   if (!(await whyNotOff(method))) {
@@ -65,7 +71,7 @@ export async function continuePower(runner: Runner, fence: Fence, method: PowerM
  * Plugs get swapped, so "off" counts only once every other node has renewed its Lease, and this one has not. Renewals
  * from before our own "off" never count, even if the device read off by then: a machine may have come back in between.
  */
-async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod): Promise<Outcome> {
+async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod, request: Request): Promise<Outcome> {
   const { node } = fence;
   const { excused, wasOn, failure, wasInterrupted } = attemptOf(fence);
   const memo = runner.memo(node);
@@ -81,7 +87,6 @@ async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod):
   if (unheard.length > 0) {
     if (hasTime) return waiting(WITNESSES);
     const fell = `${listed(unheard)} fell silent`;
-    if (memo.earlyTries.has(method.id)) memo.earlyTries.set(method.id, unheard);
     if (!wasOn) return giveUp(runner, fence, `${fell} too, so the device that reads off may be theirs`);
     return switchBack(runner, fence, method, `${fell} when the device was switched off, so the plugs may be swapped`);
   }
@@ -104,6 +109,8 @@ async function hearWitnesses(runner: Runner, fence: Fence, method: PowerMethod):
   const target = sight.nodes.find(({ metadata }) => metadata.uid === fence.uid);
   // A machine that was off and has been switched on says nothing against the method.
   const mayRepeat = wasInterrupted || (!wasOn && notOff === READS_ON);
+  // No other node went with the device, so one early hitch need not leave the node to a method that frees less.
+  if (notOff && !mayRepeat && !wasOn && isShortSilence(runner, node, request)) memo.secondTurns.add(method.id);
   if (notOff || !target) return giveUp(runner, fence, notOff ?? "the node is gone", { mayRepeat });
   const plan = planPower(target, sight.nodes, await runner.world.cluster.holdings(node));
   const proof = { kind: "agent", method: method.id, by: method.label, beat: beats.get(node)?.version } as const;

@@ -56,8 +56,8 @@ export interface Memo {
   baseline?: { key: string; at: number; beats: Sight["beats"] };
   /** The methods that have failed in this round, and why. */
   failed: Map<string, string>;
-  /** The methods that were chosen before the silence was long, each with the nodes that then fell silent too. */
-  earlyTries: Map<string, string[]>;
+  /** Those of them that are tried again once the silence is long. */
+  secondTurns: Set<string>;
   /** UIDs of pods. */
   deleted: Set<string>;
 }
@@ -110,7 +110,7 @@ export class Runner {
   }
 
   memo(node: string): Memo {
-    const memo = this.#memos.get(node) ?? { failed: new Map(), earlyTries: new Map(), deleted: new Set() };
+    const memo = this.#memos.get(node) ?? { failed: new Map(), secondTurns: new Set(), deleted: new Set() };
     this.#memos.set(node, memo);
     return memo;
   }

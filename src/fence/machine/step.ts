@@ -65,7 +65,7 @@ async function goOn(runner: Runner, fence: Fence, node: Node, request: Request, 
     return refused(`it is being fenced: let that end, or finish it with unstick fence ${fence.node}`);
   }
   if (fence.phase === "proven") return release(runner, fence, method);
-  if (method?.kind === "agent") return continuePower(runner, fence, method);
+  if (method?.kind === "agent") return continuePower(runner, fence, method, request);
   if (method?.kind === "storage") return continueStorage(runner, fence, node, method, state);
   return giveUp(runner, fence, "the record names no method");
 }

@@ -67,7 +67,7 @@ async function vetAgent(runner: Runner, method: PowerMethod, scene: Case): Promi
 
 /**
  * A device that read off is sent "off" with no wait and no way back. So a reading that has aged, while a fellow's
- * device hung or a person made up their mind, is taken again.
+ * device hung, is taken again.
  */
 export async function isOutdated(runner: Runner, node: string, chosen: Usable): Promise<boolean> {
   if (!("reading" in chosen) || chosen.reading === "on" || runner.world.now() - chosen.readAt <= FRESH) return false;
